@@ -1,0 +1,3 @@
+from sandsmith.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""The command line: parsing and printing only.
+
+Command modules import nothing heavy until a command runs, so that `--help` stays quick.
+"""
+
+from importlib import import_module
+
+import typer
+
+# Each command is the function of the same name in `sandsmith.cli.commands.<name>`.
+COMMANDS = ("plugins",)
+
+
+def build() -> typer.Typer:
+    cli = typer.Typer(
+        help="A language model writes code, validators check it, and a sandbox runs it.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    cli.callback()(lambda: None)
+    for name in COMMANDS:
+        command = getattr(import_module(f"sandsmith.cli.commands.{name}"), name)
+        if isinstance(command, typer.Typer):
+            cli.add_typer(command, name=name)
+        else:
+            cli.command()(command)
+    return cli
+
+
+def main() -> None:
+    build()(prog_name="sandsmith")

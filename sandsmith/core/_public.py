@@ -1,0 +1,80 @@
+"""The names that `sandsmith.core` exports. Once released, each must keep working."""
+
+from sandsmith.core.component import Factory, PluginOptions, hookimpl
+from sandsmith.core.errors import (
+    ConfigError,
+    ContextOverflowError,
+    InputError,
+    ReplyError,
+    SandboxClosedError,
+    SandboxFileError,
+    SandsmithError,
+    ServiceError,
+    TransientError,
+    UnsupportedError,
+)
+from sandsmith.core.events import report_progress, report_warning
+from sandsmith.core.model import (
+    Message,
+    ModelProvider,
+    ModelReply,
+    ModelRequest,
+    ModelSpec,
+    Usage,
+)
+from sandsmith.core.policy import CodePolicy
+from sandsmith.core.results import ErrorInfo, Health, Result
+from sandsmith.core.sandbox import (
+    Capability,
+    OutputCallback,
+    Sandbox,
+    SandboxBackend,
+    SandboxSpec,
+)
+from sandsmith.core.validator import (
+    Candidate,
+    Finding,
+    Trial,
+    TrialOutcome,
+    ValidationContext,
+    Validator,
+)
+
+__all__ = [
+    "Candidate",
+    "Capability",
+    "CodePolicy",
+    "ConfigError",
+    "ContextOverflowError",
+    "ErrorInfo",
+    "Factory",
+    "Finding",
+    "Health",
+    "InputError",
+    "Message",
+    "ModelProvider",
+    "ModelReply",
+    "ModelRequest",
+    "ModelSpec",
+    "OutputCallback",
+    "PluginOptions",
+    "ReplyError",
+    "Result",
+    "Sandbox",
+    "SandboxBackend",
+    "SandboxClosedError",
+    "SandboxFileError",
+    "SandboxSpec",
+    "SandsmithError",
+    "ServiceError",
+    "TransientError",
+    "Trial",
+    "TrialOutcome",
+    "UnsupportedError",
+    "Usage",
+    "ValidationContext",
+    "Validator",
+    "hookimpl",
+    "report_progress",
+    "report_warning",
+]

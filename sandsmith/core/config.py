@@ -1,0 +1,146 @@
+"""Every setting, with its default."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+)
+
+from sandsmith.core.component import PluginOptions
+from sandsmith.core.policy import CodePolicy
+from sandsmith.core.sandbox import SandboxSpec
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _upper(value: Any) -> Any:
+    return value.upper() if isinstance(value, str) else value
+
+
+def _absolute(path: Path) -> Path:
+    return path.expanduser().absolute()
+
+
+Location = Annotated[Path, AfterValidator(_absolute)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+LogLevel = Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(_upper)]
+
+
+class RoleModels(PluginOptions):
+    """The models for each role, in order of fallback. An empty role borrows the other's."""
+
+    reasoning: Names = ()
+    coding: Names = ()
+
+
+class LlmConfig(PluginOptions):
+    base_url: str | None = None
+    models: RoleModels = Field(default_factory=RoleModels)
+    temperature: float = Field(default=0.0, ge=0, le=2)
+    timeout_seconds: Positive = 600.0
+    max_retries: NonNegativeInt = 3
+    options: dict[str, dict[str, Any]] = Field(default_factory=dict, repr=False)
+
+
+class SandboxConfig(PluginOptions):
+    mode: str = "auto"
+    timeout_seconds: Positive = SandboxSpec.timeout_seconds
+    memory_limit_mb: PositiveInt | None = None
+    cpu_limit: Positive | None = None
+    process_limit: PositiveInt | None = None
+    disk_limit_mb: PositiveInt | None = None
+    output_limit_kb: PositiveInt = SandboxSpec.output_limit_kb
+    read_limit_mb: PositiveInt = SandboxSpec.read_limit_mb
+    network: Literal["none", "all"] = "none"
+    env: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(
+        default_factory=dict, repr=False
+    )
+    preload: Names = ("numpy", "pandas", "scipy.stats")
+    options: dict[str, Any] = Field(default_factory=dict, repr=False)
+
+    def spec(self) -> SandboxSpec:
+        """Return what these settings ask of a backend."""
+        return SandboxSpec(**{k: v for k, v in self if k not in ("mode", "options")})
+
+
+class ValidationConfig(PluginOptions):
+    max_repair_attempts: NonNegativeInt = 3
+    sandbox_timeout_seconds: Positive = 120.0
+    extra_validators: Names = ()
+    options: dict[str, dict[str, Any]] = Field(default_factory=dict, repr=False)
+
+
+class DataConfig(PluginOptions):
+    """How data files are read, and what a model may see of them."""
+
+    share_values: bool = True
+
+
+class PathsConfig(PluginOptions):
+    """Where things are kept. One left unset is under `home`."""
+
+    draft_dir: Location | None = None
+    staged_dir: Location | None = None
+    active_dir: Location | None = None
+    rejected_dir: Location | None = None
+    output_dir: Location | None = None
+    registry: Location | None = None
+    sandbox_workspace: Location | None = None
+    prompts_dir: Location | None = None
+
+
+_UNDER_HOME = {
+    "draft_dir": "tools/draft",
+    "staged_dir": "tools/staged",
+    "active_dir": "tools/active",
+    "rejected_dir": "tools/rejected",
+    "output_dir": "outputs",
+    "registry": "registry/tools.json",
+    "sandbox_workspace": "sandboxes",
+    "prompts_dir": "prompts",
+}
+
+
+class LoggingConfig(PluginOptions):
+    level: LogLevel = "INFO"
+    file: Location | None = None
+
+
+class PluginsConfig(PluginOptions):
+    disabled: Names = ()
+
+
+def _default_home() -> Path:
+    return _absolute(Path(os.environ.get("SANDSMITH_HOME") or ".sandsmith"))
+
+
+class Config(PluginOptions):
+    """All settings."""
+
+    home: Location = Field(default_factory=_default_home)
+    generation: Literal["auto", "model"] = "auto"
+    llm: LlmConfig = Field(default_factory=LlmConfig)
+    sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
+    validation: ValidationConfig = Field(default_factory=ValidationConfig)
+    policy: CodePolicy = Field(default_factory=CodePolicy)
+    data: DataConfig = Field(default_factory=DataConfig)
+    paths: PathsConfig = Field(default_factory=PathsConfig)
+    logging: LoggingConfig = Field(default_factory=LoggingConfig)
+    plugins: PluginsConfig = Field(default_factory=PluginsConfig)
+
+    def path(self, key: str) -> Path:
+        """Return the location of one of `paths`, configured or default."""
+        return getattr(self.paths, key) or self.home / _UNDER_HOME[key]
+
+    @property
+    def log_file(self) -> Path:
+        return self.logging.file or self.home / "logs" / "sandsmith.log"

@@ -1,0 +1,93 @@
+"""The event loop on which all plugin objects live, reachable from any thread or other loop."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import CancelledError, Future
+from typing import Any, Generic, TypeVar
+
+from sandsmith.core.errors import SandsmithError
+
+T = TypeVar("T")
+
+_CLEAN_UP_SECONDS = 10
+
+
+class LoopThread:
+    """An asyncio loop in a daemon thread. Work sent to it keeps the caller's context variables."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(
+            target=self._loop.run_forever, name="sandsmith", daemon=True
+        )
+        self._thread.start()
+
+    def call(self, work: Coroutine[Any, Any, T]) -> T:
+        """Block until `work` ends. Ctrl-C cancels it and waits for its clean-up."""
+        if threading.current_thread() is self._thread:
+            work.close()
+            raise SandsmithError("A blocking call cannot be made from a Sandsmith callback.")
+        job = _Job(self._loop, work)
+        try:
+            return job.outcome.result()
+        except BaseException:
+            if not job.outcome.done():
+                job.cancel()
+                with contextlib.suppress(Exception, CancelledError):
+                    job.outcome.result(_CLEAN_UP_SECONDS)
+            raise
+
+    async def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        """Await `work` from any loop. Cancellation reaches it and waits for its clean-up."""
+        if threading.current_thread() is self._thread:
+            return await work
+        job = _Job(self._loop, work)
+        outcome = asyncio.wrap_future(job.outcome)
+        try:
+            return await asyncio.shield(outcome)
+        except asyncio.CancelledError:
+            job.cancel()
+            await asyncio.wait([outcome], timeout=_CLEAN_UP_SECONDS)
+            raise
+
+    def stop(self) -> None:
+        """Cancel what is still running and end the thread."""
+        self.call(_cancel_others())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+
+class _Job(Generic[T]):
+    """A task whose `outcome` is set only once it has really ended, even when cancelled."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> None:
+        self.outcome: Future[T] = Future()
+        self._loop = loop
+        loop.call_soon_threadsafe(self._start, work)
+
+    def cancel(self) -> None:
+        self._loop.call_soon_threadsafe(lambda: self._task.cancel())
+
+    def _start(self, work: Coroutine[Any, Any, T]) -> None:
+        self._task = self._loop.create_task(self._settle(work))
+        self._task.add_done_callback(lambda _: (work.close(), self.outcome.cancel()))
+
+    async def _settle(self, work: Coroutine[Any, Any, T]) -> None:
+        try:
+            self.outcome.set_result(await work)
+        except asyncio.CancelledError:
+            raise
+        except BaseException as error:  # SystemExit from a plugin must not stop the loop
+            self.outcome.set_exception(error)
+
+
+async def _cancel_others() -> None:
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    if others:
+        await asyncio.wait(others, timeout=_CLEAN_UP_SECONDS)
+    await asyncio.get_running_loop().shutdown_asyncgens()

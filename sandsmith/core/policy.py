@@ -1,0 +1,33 @@
+"""What generated code may contain. This is advice to the model; the sandbox is the boundary."""
+
+from pydantic import PositiveInt
+
+from sandsmith.core.component import PluginOptions
+
+_DATA_STACK = "pandas numpy scipy statsmodels matplotlib seaborn sklearn"
+_HARMLESS = (
+    "__future__ bisect calendar collections copy dataclasses datetime decimal enum fractions "
+    "functools heapq itertools json math numbers operator random re statistics string textwrap "
+    "typing unicodedata warnings zoneinfo"
+)
+_BLOCKED = (
+    "os sys subprocess shutil socket ssl http urllib urllib3 requests httpx ftplib smtplib ctypes "
+    "importlib builtins multiprocessing threading signal pickle marshal pathlib tempfile"
+)
+
+
+class CodePolicy(PluginOptions):
+    """The imports and size allowed in generated code. A name covers its submodules too."""
+
+    allowed_libraries: tuple[str, ...] = (*_DATA_STACK.split(), *_HARMLESS.split())
+    blocked_imports: tuple[str, ...] = tuple(_BLOCKED.split())
+    max_code_lines: PositiveInt = 500
+
+    def allows(self, module: str) -> bool:
+        """Say whether a dotted module name may be imported. A block beats an allowance."""
+
+        def listed(names: tuple[str, ...]) -> bool:
+            modules = ("sklearn" if name == "scikit-learn" else name for name in names)
+            return any(module == name or module.startswith(f"{name}.") for name in modules)
+
+        return listed(self.allowed_libraries) and not listed(self.blocked_imports)

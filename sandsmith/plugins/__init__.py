@@ -1,0 +1,1 @@
+"""Plugin discovery, and the built-in validators and recipes."""

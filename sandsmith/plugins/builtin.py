@@ -1,0 +1,1 @@
+"""Announces the built-in validators and recipes."""

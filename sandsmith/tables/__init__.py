@@ -1,0 +1,1 @@
+"""Reading and profiling users' data files."""
