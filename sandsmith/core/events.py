@@ -39,6 +39,7 @@ class ModelCall:
     input_tokens: int
     output_tokens: int
     seconds: float
+    cost: float | None = None  # where `llm.prices` has the model
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ A provider makes one request and reports what happened. Retries, fallback, reply
 accounting belong to the caller. All calls are made on one asyncio event loop.
 """
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -36,6 +37,17 @@ class ModelRequest:
     max_tokens: int | None = None
     temperature: float = 0.0
     on_token: Callable[[str], None] | None = None
+
+    def showing_schema(self) -> "ModelRequest":
+        """Return this request with its schema spelled out, for a service that enforces none."""
+        if self.schema is None:
+            return self
+        schema = json.dumps(self.schema, ensure_ascii=False, separators=(",", ":"), default=dict)
+        note = f"\n\nReply with only JSON that follows this JSON Schema: {schema}"
+        if any(note in message.content for message in self.messages):
+            return self
+        *earlier, last = self.messages
+        return replace(self, messages=(*earlier, Message(last.role, last.content + note)))
 
 
 @dataclass(frozen=True, kw_only=True)
