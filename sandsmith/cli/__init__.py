@@ -8,7 +8,10 @@ from importlib import import_module
 import typer
 
 # Each command is the function of the same name in `sandsmith.cli.commands.<name>`.
-COMMANDS = ("plugins",)
+COMMANDS = (
+    "data",
+    "plugins",
+)
 
 
 def build() -> typer.Typer:
