@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from sandsmith.core.component import PluginOptions
+from sandsmith.core.errors import UnsupportedError
 from sandsmith.core.results import Health
 
 
@@ -111,6 +112,10 @@ class ModelProvider(ABC):
     @abstractmethod
     async def check(self) -> Health:
         """Say whether the model is ready, without downloading it. It never raises."""
+
+    async def pull(self) -> None:
+        """Download or update the model, reporting progress. Only a user's request leads here."""
+        raise UnsupportedError("This provider cannot download models: its server supplies them.")
 
     async def close(self) -> None:  # noqa: B027
         """Release connections, processes and memory."""

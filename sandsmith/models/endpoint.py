@@ -39,9 +39,12 @@ class Endpoint:
         self.where = server if socket else f"{server} at {self.url}"
         self.fix = fix
         self._socket = socket
-        self._params = full.params
+        self._params = full.params or None  # even an empty one replaces a path's own query
         self._local = is_local(url)
         self._headers = {"Content-Type": "application/json", "Accept": "application/json"}
+        if self._local:
+            # llama-server drops a connection after a stream, and a new local one costs nothing.
+            self._headers["Connection"] = "close"
         basic = ""
         if full.userinfo:
             basic = base64.b64encode(f"{full.username}:{full.password}".encode()).decode()
