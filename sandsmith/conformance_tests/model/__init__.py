@@ -1,0 +1,8 @@
+"""The checks of a `ModelProvider`. They judge the protocol, so a tiny model passes them."""
+
+from sandsmith.conformance_tests.model import failures, replies
+from sandsmith.conformance_tests.model.rig import ModelRig
+
+CHECKS = (*replies.check, *failures.check)
+
+__all__ = ["CHECKS", "ModelRig"]

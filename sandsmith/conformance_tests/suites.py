@@ -1,0 +1,112 @@
+"""The checks as pytest classes."""
+
+import inspect
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, ClassVar
+
+import pytest
+
+from sandsmith.conformance_tests import model
+from sandsmith.conformance_tests.checks import Check, Conditions, Outcome, Rig
+from sandsmith.core.loop_thread import LoopThread
+
+
+class _Bench:
+    """The event loop of one test class, and the rig around the plugin that it last saw."""
+
+    def __init__(self) -> None:
+        self._loop = LoopThread()
+        self._subject: object = None
+        self._rig: Rig | None = None
+
+    def run(self, check: Check[Any], subject: object, make: Callable[[Any], Rig]) -> Outcome:
+        if self._rig is None or subject is not self._subject:
+            self._release()
+            self._subject, self._rig = subject, make(subject)
+        return self._loop.call(self._rig.carry_out(check))
+
+    def close(self) -> None:
+        try:
+            self._release()
+        finally:
+            self._loop.stop()
+
+    def _release(self) -> None:
+        rig, self._rig = self._rig, None
+        if rig is not None:
+            self._loop.call(rig.close())
+
+
+_BENCH = pytest.StashKey[_Bench]()
+
+
+class _Suite:
+    """Gives each check a test method, and keeps subclasses from quietly replacing one."""
+
+    patience: float = Conditions.patience
+    unverifiable: Collection[str] | None = None
+    _checks: ClassVar[Sequence[Check[Any]]] = ()
+
+    def __init_subclass__(cls, fixture: str = "", checks: Sequence[Check[Any]] = ()) -> None:
+        if fixture:
+            cls._checks = checks
+            for check in checks:
+                setattr(cls, f"test_{check.name}", _as_test(check, fixture))
+        for check in cls._checks:
+            test = getattr(cls, f"test_{check.name}")
+            if getattr(test, "check", None) is check:
+                continue
+            where = f"{cls.__name__}.test_{check.name}"
+            if check.guard:
+                raise TypeError(f"{where} checks isolation or a limit, so it cannot be replaced.")
+            marks = getattr(test, "pytestmark", ())
+            if not any(mark.name == "xfail" and mark.kwargs.get("reason") for mark in marks):
+                raise TypeError(
+                    f"{where} replaces a conformance check. Mark it with "
+                    "@pytest.mark.xfail(reason=...), or give it another name."
+                )
+
+    def _rig(self, subject: Any) -> Rig:
+        raise NotImplementedError
+
+
+def _as_test(check: Check[Any], fixture: str) -> Callable[..., None]:
+    def test(self: _Suite, request: pytest.FixtureRequest, **_: object) -> None:
+        owner = request.node.getparent(pytest.Class)
+        if _BENCH not in owner.stash:
+            owner.stash[_BENCH] = _Bench()
+            owner.addfinalizer(lambda: _close_bench(owner))
+        outcome = owner.stash[_BENCH].run(check, request.getfixturevalue(fixture), self._rig)
+        if outcome.verdict == "failed":
+            pytest.fail(f"{check.promise}\n{outcome.detail}", pytrace=False)
+        if outcome.verdict == "unsupported":
+            pytest.skip(f"unsupported: {outcome.detail}")
+        if outcome.verdict == "unverified":
+            if self.unverifiable is None or check.name in self.unverifiable:
+                pytest.skip(f"not verified: {outcome.detail}")
+            pytest.fail(f"Not verified, nor listed as unverifiable: {outcome.detail}", False)
+
+    # pytest reads the fixtures that a test needs from its signature.
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    names = [inspect.Parameter(name, kind) for name in ("self", "request", fixture)]
+    vars(test).update(__signature__=inspect.Signature(names), check=check)
+    test.__name__, test.__doc__ = f"test_{check.name}", check.promise
+    return test
+
+
+def _close_bench(owner: pytest.Class) -> None:
+    bench = owner.stash[_BENCH]
+    del owner.stash[_BENCH]
+    bench.close()
+
+
+class ModelProviderSuite(_Suite, fixture="provider", checks=model.CHECKS):
+    """Supply a `provider` fixture that returns a new `ModelProvider`. The suite closes it.
+
+    Attributes:
+        patience: Seconds to wait for something that must happen.
+        unverifiable: If set, the only checks that may end as not verified. Any other then fails.
+    """
+
+    def _rig(self, subject: Any) -> Rig:
+        return model.ModelRig(subject, Conditions(patience=self.patience))
