@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
-from sandsmith.core.errors import InputError
+from sandsmith.tables.layout import reading
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_TEXT_VALUES = 2000
 MAX_OTHER_VALUES = 20
+MAX_CATEGORIES = 200
 MAX_VALUE_LENGTH = 200
 
 
@@ -41,18 +43,29 @@ class Profile(BaseModel):
 
 def profile(path: Path, layout: dict[str, Any]) -> Profile:
     """Read the whole file, with the code that sandboxes use, and describe it."""
-    from sandsmith.tables.loader.load import TableError, column_type, load_table
+    from sandsmith.tables.loader.load import column_type, load_table
 
-    try:
+    with reading(path):
         table, warnings = load_table(path, layout)
-    except TableError as error:
-        raise InputError(f"{path}: {error}") from error
     problems = table.attrs["problems"]
     columns = [
         _describe(name, table[name], column_type(table[name]), problems.get(name))
         for name in table.columns
     ]
+    warnings += filter(None, map(_near_duplicates, columns))
     return Profile(rows=len(table), columns=columns, warnings=warnings)
+
+
+def _near_duplicates(column: Column) -> str | None:
+    """Warn of categories that are probably one, such as "Paris" and "paris."."""
+    if column.type != "text" or column.distinct > MAX_CATEGORIES:
+        return None
+    seen: dict[str, object] = {}
+    for value in column.values:
+        key = unicodedata.normalize("NFKC", str(value)).casefold().rstrip(".")
+        if (other := seen.setdefault(key, value)) != value:
+            return f"Column {column.name!r} has both {other!r} and {value!r}, counted separately."
+    return None
 
 
 def _describe(name: str, series: pd.Series, kind: Any, problem: str | None) -> Column:

@@ -1,12 +1,26 @@
 """`sandsmith data`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
 from sandsmith.cli.options import ConfigFile, Debug, Json
 from sandsmith.cli.reading import reading_flags
+
+if TYPE_CHECKING:
+    from sandsmith.tables import Column
+
+_VALUES_IN_JSON = 20
+_SETTINGS = ("format", "sheet", "sheets", "encoding", "delimiter", "skip_rows")
+_FORMATS = {
+    "csv": "Delimited text",
+    "xlsx": "Excel workbook",
+    "parquet": "Parquet",
+    "json": "JSON",
+    "jsonl": "JSON Lines",
+}
 
 
 @reading_flags
@@ -19,11 +33,70 @@ def data(
     reading: dict[str, Any],
 ) -> None:
     """Show how a data file is read: its layout, columns and types."""
-    from sandsmith.cli.output import print_json
+    from sandsmith.cli.output import print_json, print_table, say, tell
     from sandsmith.cli.session import session
     from sandsmith.tables import profile, sniff
+    from sandsmith.tables.loader.basics import counted
 
     with session(config, overrides=reading, json=json, debug=debug) as runtime:
         layout = sniff(path, runtime.config.data)
         found = profile(path, layout)
-    print_json({**found.model_dump(), "layout": layout})
+    if json:
+        columns = [column.model_dump() for column in found.columns]
+        for column in columns:
+            del column["values"][_VALUES_IN_JSON:]
+        print_json(
+            {
+                "rows": found.rows,
+                "columns": columns,
+                "warnings": found.warnings,
+                "layout": {key: layout.get(key) for key in _SETTINGS} | _header(layout),
+            }
+        )
+        return
+    say(f"{path}: {counted(found.rows, 'row')}, {counted(len(found.columns), 'column')}")
+    say(", ".join(_described(layout)))
+    say()
+    print_table(
+        ("Column", "Type", "Missing", "Distinct", "Values"),
+        (
+            (
+                c.name,
+                c.type + " (!)" * bool(c.problem),
+                f"{c.missing:,}",
+                f"{c.distinct:,}",
+                _span(c),
+            )
+            for c in found.columns
+        ),
+    )
+    for warning in found.warnings:
+        tell(f"warning: {warning}")
+    for column in found.columns:
+        if column.problem:
+            tell(f"(!) {column.problem} Until then, questions about it are declined.")
+
+
+def _header(layout: dict[str, Any]) -> dict[str, Any]:
+    return {"header_rows": len(layout["header"]) if "header" in layout else None}
+
+
+def _described(layout: dict[str, Any]) -> Iterator[str]:
+    yield _FORMATS[layout["format"]]
+    if "sheet" in layout:
+        yield f"sheet {layout['sheet']!r}"
+    if "encoding" in layout:
+        yield layout["encoding"]
+    if layout.get("delimiter"):
+        yield f"separated by {layout['delimiter']!r}"
+    if "header" in layout:
+        rows, first = len(layout["header"]), layout["skip_rows"] + 1
+        yield f"{rows}-row header at line {first}" if rows else "no header"
+
+
+def _span(column: "Column") -> str:
+    from sandsmith.tables.loader.basics import examples_of
+
+    if column.minimum is not None and column.maximum is not None:
+        return f"{column.minimum} to {column.maximum}"
+    return examples_of(column.values[:3]) + (", ..." if column.distinct > 3 else "")

@@ -1,28 +1,192 @@
-"""Loads a table."""
+"""Loads a table, whatever its format."""
 
-import os
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sandsmith.tables.loader.basics import (
+    LAYOUT_VERSION,
+    FilePath,
+    Layout,
+    TableError,
+    check_limit,
+    is_unnamed,
+    unique_names,
+)
+from sandsmith.tables.loader.columns import (
+    TEXT_TYPE,
+    Cells,
+    TypedColumn,
+    as_series,
+    text_cells,
+    tidy_cells,
+)
+from sandsmith.tables.loader.delimited import read_delimited
+from sandsmith.tables.loader.documents import read_document
+from sandsmith.tables.loader.grid import gather_columns
+from sandsmith.tables.loader.numerals import split_numeral
+from sandsmith.tables.loader.rows import data_rows
+from sandsmith.tables.loader.workbook import open_workbook, sheet_quirks, sheet_rows
 
 
-class TableError(ValueError):
-    """A file is malformed or ambiguous. The message is for the user."""
-
-
-def column_type(series: pd.Series) -> str:
+def column_type(series: "pd.Series[Any]") -> str:
     """Return "integer", "number", "boolean", "date" or "text"."""
     kinds = {"i": "integer", "u": "integer", "f": "number", "b": "boolean", "M": "date"}
     return kinds.get(series.dtype.kind, "text")
 
 
 def load_table(
-    path: str | os.PathLike[str], layout: dict[str, Any]
+    path: FilePath, layout: Layout, columns: Iterable[str] | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Return the table, and warnings for the user."""
+    """Return the table, and warnings for the user.
+
+    `attrs["problems"]` maps each column that must not be used to the reason and the fix.
+    With `columns`, the table has the same rows but only those of the columns that exist.
+    """
+    if layout.get("version") != LAYOUT_VERSION:
+        raise TableError("Its layout was recorded by another version of Sandsmith.")
+    wanted = None if columns is None else set(columns)
+    warnings = list(layout["warnings"])
+    problems: dict[str, str] = {}
     try:
-        table = pd.read_csv(path)
-    except ValueError as error:
-        raise TableError(str(error)) from error
-    table.attrs["problems"] = {}
-    return table, []
+        found = _read_columns(path, layout, wanted, warnings, problems)
+    except UnicodeError as error:
+        raise TableError(
+            f"It is not {layout['encoding']} text throughout. Name its encoding with --encoding."
+        ) from error
+    except RecursionError:
+        raise TableError("It is nested too deeply to be a table.") from None
+    rows = len(next(iter(found.values())))
+    check_limit(rows, "max_rows", layout["options"])
+    series = {}
+    for name in list(found):
+        cells = found.pop(name)  # so that each column's texts are freed once it is typed
+        if wanted is not None and name not in wanted:
+            continue
+        if layout.get("header") and is_unnamed(name) and cells.null_count == rows:
+            continue
+        column = TypedColumn(name, cells, layout)
+        series[name] = as_series(column.cells)
+        warnings += [f"Column {name!r} {note}" for note in column.notes]
+        if column.problem:
+            problems[name] = f"Column {name!r} {column.problem}"
+    table = pd.DataFrame(series, index=pd.RangeIndex(rows), copy=False)
+    table.attrs["problems"] = {name: why for name, why in problems.items() if name in series}
+    return table, warnings
+
+
+def _read_columns(
+    path: FilePath,
+    layout: Layout,
+    wanted: set[str] | None,
+    warnings: list[str],
+    problems: dict[str, str],
+) -> dict[str, Cells]:
+    """Return at least one column, and at least the wanted ones."""
+    if layout["format"] in ("json", "jsonl"):
+        fields = read_document(path, layout, warnings)
+        cells = (tidy_cells(text_cells(texts)) for texts in fields.values())
+        return dict(zip(unique_names(fields), cells, strict=True))
+    names = layout["names"]
+    indexes = [i for i, name in enumerate(names) if wanted is None or name in wanted]
+    if layout["format"] == "parquet":
+        return _read_parquet(path, layout, indexes or [0], warnings)
+    if layout["format"] == "xlsx":
+        found = _read_sheet(path, layout, warnings, problems)
+    else:
+        found = read_delimited(path, layout, indexes, warnings)
+    return {names[i]: cells for i, cells in data_rows(found, layout, warnings).items()}
+
+
+def _read_sheet(
+    path: FilePath, layout: Layout, warnings: list[str], problems: dict[str, str]
+) -> dict[int, Cells]:
+    names, start = layout["names"], layout["data_line"]
+    with open_workbook(path) as book:
+        sheet = book[layout["sheet"]]
+        merged, uncomputed = sheet_quirks(sheet)
+        tops: dict[int, list[tuple[int, int]]] = {}
+        for index, top, bottom in merged:
+            tops.setdefault(top, []).append((index, bottom))
+
+        def filled() -> Iterator[tuple[int, list[str]]]:
+            labels: dict[int, tuple[str, int]] = {}
+            rows = enumerate(sheet_rows(sheet, layout["options"]), 1)
+            for number, row in islice(rows, start - 1, None):
+                if not row:
+                    continue
+                row += [""] * (len(names) - len(row))
+                for index, bottom in tops.get(number, ()):
+                    # A merged label belongs to each of its rows. A merged amount counts once.
+                    text = row[index] if index < len(names) else ""
+                    if not split_numeral(text) or re.fullmatch(r"(19|20)\d\d", text):
+                        labels[index] = text, bottom
+                for index, (text, bottom) in labels.items():
+                    if text and number <= bottom:
+                        row[index] = text
+                yield number, row
+
+        columns = gather_columns(filled(), layout, warnings)
+    for index in uncomputed & set(columns):
+        problems[names[index]] = (
+            f"Column {names[index]!r} has formulas that were never computed. "
+            "Open the workbook in a spreadsheet program and save it."
+        )
+    return columns
+
+
+def _read_parquet(
+    path: FilePath, layout: Layout, indexes: list[int], warnings: list[str]
+) -> dict[str, Cells]:
+    import pyarrow.parquet as parquet
+
+    stored = [layout["stored_names"][index] for index in indexes]
+    try:
+        with open(path, "rb") as file:
+            table = parquet.ParquetFile(file).read(list(dict.fromkeys(stored)), use_threads=False)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+        raise TableError(f"It is not a readable Parquet file: {error}") from error
+    columns = {}
+    for index, name in zip(indexes, stored, strict=True):
+        repeat = layout["stored_names"][:index].count(name)
+        cells = table.column(table.schema.get_all_field_indices(name)[repeat])
+        if zone := getattr(cells.type, "tz", None):
+            warnings.append(f"Column {layout['names'][index]!r} is in {zone} time.")
+            cells = pc.local_timestamp(cells)
+        columns[layout["names"][index]] = _common_type(cells)
+    return columns
+
+
+def _common_type(cells: Cells) -> Cells:
+    """Bring Parquet's many types down to the five that other files give."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    kind = cells.type
+    if pa.types.is_boolean(kind):
+        return cells
+    if pa.types.is_integer(kind) and kind != pa.uint64():
+        return cells.cast(pa.int64())
+    if pa.types.is_floating(kind):
+        return cells.cast(pa.float64())
+    if pa.types.is_decimal(kind) and kind.scale:
+        return cells.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return cells.cast(pa.timestamp("us"), safe=False)
+    if kind in (pa.string(), TEXT_TYPE):
+        cells = cells.cast(TEXT_TYPE)
+        return tidy_cells(pc.if_else(pc.equal(cells, ""), pa.scalar(None, TEXT_TYPE), cells))
+    return tidy_cells(text_cells(map(_spelled, cells.to_pylist())))
+
+
+def _spelled(value: Any) -> str | None:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
+    return None if value is None else str(value)

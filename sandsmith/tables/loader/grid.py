@@ -1,0 +1,64 @@
+"""Turns rows of texts, which may be ragged, into columns."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import pyarrow as pa
+
+from sandsmith.tables.loader.basics import (
+    Layout,
+    TableError,
+    check_limit,
+    counted,
+    examples_of,
+)
+from sandsmith.tables.loader.columns import TEXT_TYPE, Cells, text_cells, tidy_cells
+
+_BATCH_CELLS = 200_000
+
+
+def gather_columns(
+    rows: Iterable[tuple[int, list[str]]], layout: Layout, warnings: list[str]
+) -> dict[int, Cells]:
+    """Collect numbered rows. Short ones are padded; a long one is an error unless it is waived."""
+    width = len(layout["names"])
+    short: list[int] = []
+    long: list[int] = []
+
+    def fitted() -> Iterable[list[str]]:
+        for number, row in rows:
+            if len(row) == width:
+                yield row
+            elif len(row) < width:
+                if any(cell.strip() for cell in row):
+                    short.append(number)
+                    yield row + [""] * (width - len(row))
+            elif not any(cell.strip() for cell in row[width:]):
+                yield row[:width]
+            elif layout["options"].get("skip_bad_rows"):
+                long.append(number)
+            else:
+                raise TableError(
+                    f"Line {number:,} has {len(row):,} cells, but the table has "
+                    f"{counted(width, 'column')}. Put quotes around a value that holds the "
+                    "separator, or pass --skip-bad-rows to leave such rows out. If the header "
+                    "was misjudged, pass --skip-rows or --delimiter."
+                )
+
+    chunks: list[list[Cells]] = [[] for _ in range(width)]
+    remaining, count = iter(fitted()), 0
+    while batch := list(islice(remaining, _BATCH_CELLS // width + 1)):
+        count += len(batch)
+        check_limit(count, "max_rows", layout["options"])
+        for chunk, texts in zip(chunks, zip(*batch, strict=True), strict=True):
+            chunk += text_cells(texts).chunks
+    if short:
+        warnings.append(
+            f"Found {counted(len(short), 'row')} with too few cells (line {examples_of(short)}). "
+            "The last cells are read as missing."
+        )
+    if long:
+        warnings.append(
+            f"Left out {counted(len(long), 'row')} with too many cells (line {examples_of(long)})."
+        )
+    return {i: tidy_cells(pa.chunked_array(chunk, TEXT_TYPE)) for i, chunk in enumerate(chunks)}
