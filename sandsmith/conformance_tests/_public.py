@@ -4,6 +4,6 @@ from sandsmith.conformance_tests.checks import require_extra
 
 require_extra("pytest")
 
-from sandsmith.conformance_tests.suites import ModelProviderSuite  # noqa: E402
+from sandsmith.conformance_tests.suites import ModelProviderSuite, SandboxSuite  # noqa: E402
 
-__all__ = ["ModelProviderSuite"]
+__all__ = ["ModelProviderSuite", "SandboxSuite"]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pytest
 
-from sandsmith.conformance_tests import model
+from sandsmith.conformance_tests import model, sandbox
 from sandsmith.conformance_tests.checks import Check, Conditions, Outcome, Rig
 from sandsmith.core.loop_thread import LoopThread
 
@@ -98,6 +98,26 @@ def _close_bench(owner: pytest.Class) -> None:
     bench = owner.stash[_BENCH]
     del owner.stash[_BENCH]
     bench.close()
+
+
+class SandboxSuite(_Suite, fixture="backend", checks=sandbox.CHECKS):
+    """Supply a `backend` fixture that returns a new `SandboxBackend`. The suite closes it.
+
+    Attributes:
+        patience: Seconds to wait for something that must happen.
+        unverifiable: If set, the only checks that may end as not verified. Any other then fails.
+        stand_in: The service is an imitation, so isolation and limits end as not verified.
+        probe_address: The `HOST:PORT` of a TCP listener of yours that a remote sandbox can reach.
+    """
+
+    stand_in: bool = False
+    probe_address: str | None = None
+
+    def _rig(self, subject: Any) -> Rig:
+        conditions = Conditions(
+            patience=self.patience, stand_in=self.stand_in, probe_address=self.probe_address
+        )
+        return sandbox.SandboxRig(subject, conditions)
 
 
 class ModelProviderSuite(_Suite, fixture="provider", checks=model.CHECKS):
