@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +13,21 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def closed_url():
+    """A loopback port that the tests hold and nothing listens on. Model services default to it."""
+    with socket.socket() as held, pytest.MonkeyPatch.context() as patch:
+        held.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{held.getsockname()[1]}"
+        for name in ("OLLAMA_HOST", "DMR_BASE_URL", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
+            patch.setenv(name, url)
+        for name in list(os.environ):
+            keys = ("OPENAI_API_", "ANTHROPIC_API_", "LANGSMITH_", "LANGCHAIN_")
+            if name.startswith(keys):
+                patch.delenv(name)
+        yield url
 
 
 @pytest.fixture(autouse=True)

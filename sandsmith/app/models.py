@@ -1,18 +1,22 @@
 """Turns model names into providers, and keeps them for as long as they are needed."""
 
 import asyncio
-from contextlib import AsyncExitStack
+import logging
+from contextlib import AsyncExitStack, suppress
 from difflib import get_close_matches
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from sandsmith.core.config import Config, LlmConfig, ModelChoice
-from sandsmith.core.errors import ConfigError, did_you_mean
+from sandsmith.core.errors import ConfigError, UnsupportedError, did_you_mean
 from sandsmith.core.model import ModelProvider, ModelSpec
 from sandsmith.core.model_client import ModelClient, NamedModel
+from sandsmith.core.results import Health
 from sandsmith.core.settings import merge, validate
 from sandsmith.models import LANGCHAIN_PREFIXES
 from sandsmith.plugins.manager import Plugins
+
+log = logging.getLogger("sandsmith.model")
 
 Role = Literal["reasoning", "coding"]
 
@@ -58,6 +62,22 @@ class Models:
         llm = self._settings(next(configured, name), {})
         return self._build(llm, (await self._choices(llm, "reasoning"))[0]).provider
 
+    async def pull(self) -> list[tuple[str, Health]]:
+        """Download every model of both roles that can be downloaded, and return their health."""
+        clients = [await self.for_role("reasoning"), await self.for_role("coding")]
+        models = dict.fromkeys(model for client in clients for model in client.models)
+        pulled = []
+        for model in models:
+            with suppress(UnsupportedError):
+                await model.provider.pull()
+                pulled.append((model.name, await model.provider.check()))
+        if not pulled:
+            raise UnsupportedError(
+                f"Sandsmith cannot download {', '.join(model.name for model in models)}. "
+                "It pulls models for embedded, ollama and docker-model-runner."
+            )
+        return pulled
+
     async def close(self) -> None:
         async with AsyncExitStack() as closing:
             for model in self._shared.values():
@@ -85,7 +105,22 @@ class Models:
         return (self._detected,)
 
     async def _detect(self, llm: LlmConfig) -> str:
-        return "embedded"
+        """Prefer a server on this machine that has a chat model. A cloud is never chosen."""
+        servers = [name for name in _SERVER_PORTS.values() if name in self._plugins.names("model")]
+        offers = await asyncio.gather(*(self._offer(llm, server) for server in servers))
+        chosen = next(filter(None, offers), "embedded")
+        log.info("No model is configured, so %s is used.", chosen)
+        return chosen
+
+    async def _offer(self, llm: LlmConfig, server: str) -> str | None:
+        from sandsmith.models.model_server import ModelServer
+
+        provider = self._build(llm, server).provider
+        try:
+            name = await provider.offer() if isinstance(provider, ModelServer) else None
+        finally:
+            await provider.close()
+        return name and f"{server}:{name}"
 
     def _client(
         self, llm: LlmConfig, choices: tuple[ModelChoice, ...], made: dict[object, NamedModel]

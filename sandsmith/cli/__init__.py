@@ -11,6 +11,7 @@ import typer
 COMMANDS = (
     "data",
     "plugins",
+    "pull",
 )
 
 

@@ -34,11 +34,22 @@ LANGCHAIN_PREFIXES = (
 @hookimpl
 def sandsmith_model_providers() -> Mapping[str, Factory]:
     return {
+        "docker-model-runner": Factory(
+            "sandsmith.models.docker_model_runner:DockerModelRunner",
+            summary="Docker Model Runner, at DMR_BASE_URL or on this machine",
+        ),
         "embedded": Factory(
             "sandsmith.models.embedded.provider:Embedded",
             summary="A model run on this machine by llama.cpp, with no server to set up",
             requires=("xllamacpp", "gguf", "huggingface_hub"),
             install=install_command("embedded"),
+        ),
+        "langchain": Factory(
+            "sandsmith.models.langchain_chat:LangChainChat",
+            summary="Any provider that LangChain knows, such as anthropic:MODEL or openai:MODEL",
+        ),
+        "ollama": Factory(
+            "sandsmith.models.ollama:Ollama", summary="Ollama, at OLLAMA_HOST or on this machine"
         ),
         "openai-compatible": Factory(
             "sandsmith.models.openai_compatible:OpenAICompatible",

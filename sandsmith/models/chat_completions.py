@@ -14,7 +14,15 @@ _COMPLAINTS = {
     "stream_options": ("stream_options",),
     "max_tokens": ("max_completion_tokens",),
     "temperature": ("temperature",),
-    "response_format": ("response_format", "response format", "schema", "grammar", "structured"),
+    "response_format": (
+        "response_format",
+        "response format",
+        "schema",
+        "grammar",
+        "structured",
+        "output_config",
+        "output format",
+    ),
 }
 
 
@@ -37,7 +45,7 @@ class ChatCompletions:
             try:
                 reply = await self._send(request, body, timeout)
             except Refusal as refusal:
-                part = _culprit(refusal, body.keys() - rejected - extra.keys())
+                part = culprit(refusal, body.keys() - rejected - extra.keys())
                 if part is None:
                     raise
                 rejected.add(part)
@@ -119,12 +127,15 @@ def _body(request: ModelRequest, model: str, rejected: set[str]) -> dict[str, An
         name = "max_completion_tokens" if "max_tokens" in rejected else "max_tokens"
         body[name] = request.max_tokens
     if request.schema is not None:
-        shape = {"name": "reply", "schema": request.schema}
-        body["response_format"] = {"type": "json_schema", "json_schema": shape}
+        body["response_format"] = response_format(request.schema)
     return {key: value for key, value in body.items() if key not in rejected}
 
 
-def _culprit(refusal: Refusal, sent: set[str]) -> str | None:
+def response_format(schema: Mapping[str, Any]) -> dict[str, Any]:
+    return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+
+
+def culprit(refusal: Refusal, sent: set[str]) -> str | None:
     """Name the optional part of the request that a refusal is about."""
     if refusal.is_overflow or refusal.status not in (400, 422, 500, 501):
         return None

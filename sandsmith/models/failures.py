@@ -18,7 +18,7 @@ from sandsmith.core.errors import (
 
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window)|prompt is too long|maximum (model|prompt) length"
-    r"|too many (input )?tokens|input is too long",
+    r"|too many (input )?tokens|input is too long|^request too large$",
     re.IGNORECASE,
 )
 # Shorter ones, such as the 1 of ?version=1, would blot out ordinary words and numbers.

@@ -17,7 +17,7 @@ from sandsmith.models.embedded.store import Weights, fingerprint
 from sandsmith.models.endpoint import Endpoint
 
 # OpenMP's threads spin while they wait for each other, which is ruinous when cores are shared.
-_SPIN = {"GOMP_SPINCOUNT": "3000"}
+_SPIN = {"GOMP_SPINCOUNT": "300"}
 _LONGEST_SOCKET_FOLDER = 60
 
 
