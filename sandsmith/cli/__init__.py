@@ -9,6 +9,7 @@ import typer
 
 # Each command is the function of the same name in `sandsmith.cli.commands.<name>`.
 COMMANDS = (
+    "conformance",
     "data",
     "plugins",
     "pull",

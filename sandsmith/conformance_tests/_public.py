@@ -4,6 +4,6 @@ from sandsmith.conformance_tests.checks import require_extra
 
 require_extra("pytest")
 
-from sandsmith.conformance_tests.suites import ModelProviderSuite, SandboxSuite  # noqa: E402
+from sandsmith.conformance_tests.suites import ModelProviderSuite, SandboxSuite, ValidatorSuite  # noqa: E402
 
-__all__ = ["ModelProviderSuite", "SandboxSuite"]
+__all__ = ["ModelProviderSuite", "SandboxSuite", "ValidatorSuite"]

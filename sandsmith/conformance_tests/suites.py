@@ -2,34 +2,40 @@
 
 import inspect
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
 import pytest
 
-from sandsmith.conformance_tests import model, sandbox
+from sandsmith.app.application import Runtime
+from sandsmith.conformance_tests import model, sandbox, validator
 from sandsmith.conformance_tests.checks import Check, Conditions, Outcome, Rig
-from sandsmith.core.loop_thread import LoopThread
+from sandsmith.core.settings import load_config
 
 
 class _Bench:
-    """The event loop of one test class, and the rig around the plugin that it last saw."""
+    """The runtime of one test class, and the rig around the plugin that it last saw."""
 
     def __init__(self) -> None:
-        self._loop = LoopThread()
+        self._home = TemporaryDirectory(prefix="sandsmith-suite-", ignore_cleanup_errors=True)
+        self._runtime = Runtime(load_config(overrides={"home": self._home.name}))
+        self._loop = self._runtime.loop
         self._subject: object = None
         self._rig: Rig | None = None
 
-    def run(self, check: Check[Any], subject: object, make: Callable[[Any], Rig]) -> Outcome:
+    def run(self, check: Check[Any], subject: object, make: Callable[..., Rig]) -> Outcome:
         if self._rig is None or subject is not self._subject:
             self._release()
-            self._subject, self._rig = subject, make(subject)
+            self._subject, self._rig = subject, make(subject, self._runtime)
         return self._loop.call(self._rig.carry_out(check))
 
     def close(self) -> None:
         try:
             self._release()
         finally:
-            self._loop.stop()
+            self._runtime.close()
+            self._home.cleanup()
 
     def _release(self) -> None:
         rig, self._rig = self._rig, None
@@ -66,7 +72,7 @@ class _Suite:
                     "@pytest.mark.xfail(reason=...), or give it another name."
                 )
 
-    def _rig(self, subject: Any) -> Rig:
+    def _rig(self, subject: Any, runtime: Runtime) -> Rig:
         raise NotImplementedError
 
 
@@ -113,7 +119,7 @@ class SandboxSuite(_Suite, fixture="backend", checks=sandbox.CHECKS):
     stand_in: bool = False
     probe_address: str | None = None
 
-    def _rig(self, subject: Any) -> Rig:
+    def _rig(self, subject: Any, runtime: Runtime) -> Rig:
         conditions = Conditions(
             patience=self.patience, stand_in=self.stand_in, probe_address=self.probe_address
         )
@@ -128,5 +134,22 @@ class ModelProviderSuite(_Suite, fixture="provider", checks=model.CHECKS):
         unverifiable: If set, the only checks that may end as not verified. Any other then fails.
     """
 
-    def _rig(self, subject: Any) -> Rig:
+    def _rig(self, subject: Any, runtime: Runtime) -> Rig:
         return model.ModelRig(subject, Conditions(patience=self.patience))
+
+
+class ValidatorSuite(_Suite, fixture="validator", checks=validator.CHECKS):
+    """Supply a `validator` fixture. Any sandbox that it opens is of the configured kind.
+
+    Attributes:
+        patience: Seconds to wait for something that must happen.
+        unverifiable: If set, the only checks that may end as not verified. Any other then fails.
+        examples: Candidates that your validator objects to, shown to it besides the suite's own.
+    """
+
+    examples: Sequence[str] = ()
+
+    def _rig(self, subject: Any, runtime: Runtime) -> Rig:
+        opener = partial(runtime.sandboxes.open, runtime.config.sandbox)
+        conditions = Conditions(patience=self.patience)
+        return validator.ValidatorRig(subject, conditions, opener, self.examples)

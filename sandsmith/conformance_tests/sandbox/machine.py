@@ -94,7 +94,8 @@ def _explore(rig: SandboxRig, wait: Callable[[Coroutine[Any, Any, Any]], Any]) -
             self.take(step, **values)
 
         act.__name__ = step
-        return stateful.rule(**{need: arguments[need] for need in needs})(act)
+        decorate: Any = stateful.rule(**{need: arguments[need] for need in needs})
+        return decorate(act)
 
     class Machine(stateful.RuleBasedStateMachine):
         assign = rule("assign", "name", "number")

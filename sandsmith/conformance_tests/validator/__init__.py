@@ -1,0 +1,8 @@
+"""The checks of a `Validator`. They judge how it reports, and not what it objects to."""
+
+from sandsmith.conformance_tests.validator.findings import check
+from sandsmith.conformance_tests.validator.rig import ValidatorRig
+
+CHECKS = tuple(check)
+
+__all__ = ["CHECKS", "ValidatorRig"]
