@@ -1,12 +1,14 @@
 """Chooses, keeps and opens sandbox backends."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from sandsmith.core.component import install_command
 from sandsmith.core.config import Config, SandboxConfig
-from sandsmith.core.errors import ServiceError
-from sandsmith.core.sandbox import Capability, Sandbox, SandboxBackend
+from sandsmith.core.errors import ConfigError, ServiceError
+from sandsmith.core.results import Health
+from sandsmith.core.sandbox import Sandbox, SandboxBackend
 from sandsmith.core.settings import validate
 from sandsmith.plugins.manager import Plugins
 
@@ -18,6 +20,7 @@ class Sandboxes:
         self._config = config
         self._plugins = plugins
         self._backends: dict[tuple[str, str], SandboxBackend] = {}
+        self._docker_works = False
 
     def settings(self, mode: str | None = None, **overrides: Any) -> SandboxConfig:
         """Return the `sandbox` section with some keys replaced."""
@@ -41,12 +44,44 @@ class Sandboxes:
         """Resolve `mode`. `auto` never settles for less isolation than was asked."""
         if settings.mode != "auto":
             return settings.mode, self.backend(settings.mode, settings.options)
-        local = self.backend("subprocess", settings.options)
-        if settings.options.get("isolation") == "none" or (
-            Capability.FILE_ISOLATION in local.capabilities
-        ):
+        local = self._automatic("subprocess", settings.options)
+        if local.capabilities:
             return "subprocess", local
-        raise ServiceError("No sandbox can isolate code on this machine.")
+        if not self._docker_works:
+            try:
+                health = await self._automatic("docker", settings.options).check()
+            except ConfigError as error:
+                health = Health(ok=False, detail=str(error))
+            if not health.ok:
+                raise ServiceError(
+                    f"No sandbox can isolate code here. {(await local.check()).detail} "
+                    f"Docker: {health.detail.rstrip('.')}. Either use Linux with user namespaces "
+                    f"or Landlock enabled, or start Docker and run: {install_command('docker')}. "
+                    "To run code unconfined, set sandbox.options.isolation to none."
+                )
+            self._docker_works = True
+        return "docker", self._automatic("docker", settings.options)
+
+    async def reap(self) -> dict[str, int]:
+        """Remove orphans, and count them by backend. `auto` skips a backend that is not there."""
+        settings = self._config.sandbox
+        if settings.mode != "auto":
+            return {settings.mode: await self.backend(settings.mode, settings.options).reap()}
+        removed = {"subprocess": await self._automatic("subprocess", settings.options).reap()}
+        with suppress(ConfigError, ServiceError):
+            removed["docker"] = await self._automatic("docker", settings.options).reap()
+        return removed
+
+    def _automatic(self, name: str, options: Mapping[str, Any]) -> SandboxBackend:
+        """Return one of `auto`'s two backends, leaving out the options meant for the other."""
+        if options:
+            own = self._plugins.load("sandbox", name).Options.model_fields
+            if options.keys() - own.keys():
+                with suppress(ConfigError):
+                    other = "docker" if name == "subprocess" else "subprocess"
+                    theirs = self._plugins.load("sandbox", other).Options.model_fields
+                    options = {k: v for k, v in options.items() if k in own or k not in theirs}
+        return self.backend(name, options)
 
     @asynccontextmanager
     async def open(self, settings: SandboxConfig) -> AsyncIterator[Sandbox]:

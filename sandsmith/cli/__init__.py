@@ -11,6 +11,8 @@ import typer
 COMMANDS = (
     "conformance",
     "data",
+    "run",
+    "clean",
     "plugins",
     "pull",
 )

@@ -14,6 +14,8 @@ from sandsmith.core.errors import (
     UnsupportedError,
 )
 from sandsmith.core.events import report_progress, report_warning
+from sandsmith.core.guest_backend import GuestBackend
+from sandsmith.core.guest_connection import GuestConnection, GuestProcess
 from sandsmith.core.model import (
     Message,
     ModelProvider,
@@ -49,6 +51,9 @@ __all__ = [
     "ErrorInfo",
     "Factory",
     "Finding",
+    "GuestBackend",
+    "GuestConnection",
+    "GuestProcess",
     "Health",
     "InputError",
     "Message",

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import contextvars
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError, Future
 from typing import Any, Generic, TypeVar
 
@@ -82,6 +83,24 @@ class _Job(Generic[T]):
             raise
         except BaseException as error:  # SystemExit from a plugin must not stop the loop
             self.outcome.set_exception(error)
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but it also works at exit, when clean-up is often done."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def settle() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    try:
+        threading.Thread(target=contextvars.copy_context().run, args=[settle], daemon=True).start()
+    except RuntimeError:  # the interpreter is shutting down
+        settle()
+    return await asyncio.wrap_future(outcome)
 
 
 async def _cancel_others() -> None:

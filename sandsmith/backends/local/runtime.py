@@ -1,0 +1,56 @@
+"""Decides which of the host's files a sandbox may read: the system's programs, and Python."""
+
+import glob
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+_PREFIX_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "ssl")
+_FROM_ETC = """
+    alternatives fonts ld.so.cache localtime timezone mime.types os-release protocols services
+    resolv.conf ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/tls/cert.pem
+    pki/ca-trust/extracted ca-certificates/extracted crypto-policies matplotlibrc python3*
+"""
+
+
+def site_folders() -> list[str]:
+    """Return the folders of installed packages that this process imports from."""
+    return [
+        p for p in sys.path if p.endswith(("site-packages", "dist-packages")) and os.path.isdir(p)
+    ]
+
+
+def visible_paths(extra: Iterable[Path], private: Iterable[Path]) -> list[str]:
+    """List the runtime and `extra`. A private folder that lies inside the runtime is cut out."""
+    prefixes = ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix, sys.base_exec_prefix)
+    wanted = [os.path.join(prefix, part) for prefix in prefixes for part in _PREFIX_PARTS]
+    wanted += [path for name in _FROM_ETC.split() for path in glob.glob(f"/etc/{name}")]
+    wanted += [f"{sys.prefix}/pyvenv.cfg", "/nix/store", *site_folders(), *_links(sys.executable)]
+    hidden = {os.path.realpath(folder) for folder in private}
+    found = [part for path in wanted if os.path.exists(path) for part in _without(path, hidden)]
+    return sorted({*found, *map(str, extra)})
+
+
+def _links(path: str) -> Iterator[str]:
+    yield path
+    while os.path.islink(path):
+        path = os.path.normpath(os.path.join(os.path.dirname(path), os.readlink(path)))
+        yield path
+
+
+def _without(path: str, hidden: set[str]) -> Iterator[str]:
+    real = os.path.realpath(path)
+    if not any(folder.startswith(real + "/") for folder in hidden):
+        yield path
+        return
+    for name in os.listdir(path):
+        child = f"{path}/{name}"
+        target = os.path.realpath(child)
+        inside = target.startswith(real + "/")  # a link that leads elsewhere is not followed
+        if inside and os.path.exists(child) and not _within(target, hidden, real):
+            yield from _without(child, hidden)
+
+
+def _within(path: str, hidden: set[str], below: str) -> bool:
+    return any(f"{path}/".startswith(f"{h}/") for h in hidden if h.startswith(below + "/"))

@@ -1,0 +1,19 @@
+"""`sandsmith clean`."""
+
+from sandsmith.cli.options import ConfigFile, Debug, Json, SandboxName
+
+
+def clean(
+    sandbox: SandboxName = None, config: ConfigFile = None, json: Json = False, debug: Debug = False
+) -> None:
+    """Remove the sandboxes that dead runs left behind. Live runs are untouched."""
+    from sandsmith.cli.output import print_json, say
+    from sandsmith.cli.session import session
+
+    with session(config, sandbox=sandbox, json=json, debug=debug) as runtime:
+        removed = runtime.loop.call(runtime.sandboxes.reap())
+    if json:
+        print_json({"sandboxes": removed})
+        return
+    for name, count in removed.items():
+        say(f"{name}: removed {count} orphaned sandbox{'' if count == 1 else 'es'}")

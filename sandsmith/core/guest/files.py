@@ -1,0 +1,112 @@
+"""Opens files for the host, without being led out of the sandbox's own folders."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import stat
+
+from .reactor import write_all
+
+_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class Files:
+    """A relative path must stay in the workspace. An absolute one may also be under `tmp`."""
+
+    def __init__(self, workspace: str, tmp: str) -> None:
+        self._roots = [os.path.realpath(workspace), os.path.realpath(tmp)]
+
+    def open_for_reading(self, path: str, limit: int) -> int:
+        folder, name = self.locate(path)
+        try:
+            _require_regular(os.stat(name, dir_fd=folder, follow_symlinks=False))
+            fd = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        finally:
+            os.close(folder)
+        try:
+            info = os.fstat(fd)
+            _require_regular(info)  # it may have been swapped meanwhile
+            if info.st_size > limit:
+                raise too_large(limit)
+        except OSError:
+            os.close(fd)
+            raise
+        return fd
+
+    def locate(self, path: str, *, create: bool = False) -> tuple[int, str]:
+        """Return the open folder that holds `path`, and the name in it.
+
+        Links are resolved first and the result is then walked without following any, so code
+        that swaps one in meanwhile causes only an error.
+        """
+        real = os.path.realpath(os.path.join(self._roots[0], path))
+        allowed = self._roots if os.path.isabs(path) else self._roots[:1]
+        root = next((r for r in allowed if real.startswith(r + "/")), None)
+        if path.endswith("/") or real in allowed or (root is None and os.path.isdir(real)):
+            raise OSError(errno.EISDIR, "it is a folder")
+        if root is None:
+            raise OSError(errno.EACCES, f"it leads outside {' and '.join(allowed)}")
+        *parents, name = real[len(root) + 1 :].split("/")
+        folder = os.open(root, _FOLDER)
+        for part in parents:
+            try:
+                if create:
+                    with contextlib.suppress(FileExistsError):
+                        os.mkdir(part, dir_fd=folder)
+                inner = os.open(part, _FOLDER, dir_fd=folder)
+            finally:
+                os.close(folder)
+            folder = inner
+        return folder, name
+
+
+class Upload:
+    """A file on its way in. It replaces the old one only once it is whole."""
+
+    def __init__(self, files: Files, path: str) -> None:
+        self._folder, self._name = files.locate(path, create=True)
+        self._draft = f".upload-{os.urandom(8).hex()}"
+        self._fd = -1
+        try:
+            mode = self._mode_to_keep()
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            self._fd = os.open(self._draft, flags, mode, dir_fd=self._folder)
+        except OSError:
+            self.close()
+            raise
+
+    def add(self, data: bytes) -> None:
+        write_all(self._fd, data)
+
+    def commit(self) -> None:
+        os.replace(self._draft, self._name, src_dir_fd=self._folder, dst_dir_fd=self._folder)
+
+    def close(self) -> None:
+        if self._fd >= 0:
+            os.close(self._fd)
+            with contextlib.suppress(OSError):
+                os.unlink(self._draft, dir_fd=self._folder)
+        os.close(self._folder)
+
+    def _mode_to_keep(self) -> int:
+        try:
+            info = os.stat(self._name, dir_fd=self._folder, follow_symlinks=False)
+        except FileNotFoundError:
+            return 0o644
+        _require_regular(info)
+        if not info.st_mode & stat.S_IWUSR:
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        return info.st_mode & 0o777
+
+
+def too_large(limit: int) -> OSError:
+    return OSError(errno.EFBIG, f"it is over the limit of {limit >> 20} MB (sandbox.read_limit_mb)")
+
+
+def _require_regular(info: os.stat_result) -> None:
+    if stat.S_ISDIR(info.st_mode):
+        raise OSError(errno.EISDIR, "it is a folder")
+    if not stat.S_ISREG(info.st_mode):
+        raise OSError(errno.EINVAL, "it is not a regular file")

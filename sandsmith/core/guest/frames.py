@@ -1,0 +1,54 @@
+"""The wire format between the host, the supervisor and the interpreter."""
+
+from __future__ import annotations
+
+import struct
+
+MAX_PAYLOAD = 32 << 20
+CHUNK = 1 << 20
+
+# From the host. START, EXEC, WRITE and READ carry JSON, and RUN carries source. DATA frames and
+# an END follow a WRITE or an EXEC. Each request is answered by one DONE with the same call number.
+START, RUN, EXEC, WRITE, READ, END, STOP, PING, CLOSE = range(1, 10)
+# Either way.
+DATA = 10
+# To the host. REPORT is the interpreter's own account of a RUN; it and DONE carry JSON.
+STDOUT, STDERR, REPORT, DONE = range(11, 15)
+# From the interpreter, in place of a REPORT: it has threads that an interrupt did not stop.
+STUCK = 15
+
+_MAGIC = b"\xf5\x01"  # the second byte is the protocol's version
+_HEADER = struct.Struct("!2sBII")
+
+Frame = tuple[int, int, bytes]
+
+
+class FrameError(Exception):
+    """The stream holds something other than frames. It cannot be read any further."""
+
+
+def encode(kind: int, call: int, payload: bytes | memoryview = b"") -> bytes:
+    return _HEADER.pack(_MAGIC, kind, call, len(payload)) + payload
+
+
+class Decoder:
+    """Cuts a byte stream into `(kind, call, payload)`. It never holds more than one frame."""
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> list[Frame]:
+        buffer = self._buffer
+        buffer += data
+        found = []
+        while len(buffer) >= _HEADER.size:
+            magic, kind, call, size = _HEADER.unpack_from(buffer)
+            if magic != _MAGIC or not START <= kind <= STUCK or size > MAX_PAYLOAD:
+                raise FrameError(f"not a frame: {bytes(buffer[:60])!r}")
+            end = _HEADER.size + size
+            if len(buffer) < end:
+                break
+            with memoryview(buffer) as view:
+                found.append((kind, call, bytes(view[_HEADER.size : end])))
+            del buffer[:end]
+        return found

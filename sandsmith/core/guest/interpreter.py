@@ -1,0 +1,169 @@
+"""The persistent interpreter: the only part of the guest that runs users' code."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextlib
+import io
+import json
+import linecache
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+import types
+from typing import Any
+
+from . import frames
+from .displays import Displays, MatplotlibHook
+from .reactor import READ_SIZE, write_all
+
+_TEXT_CAP = 1 << 19  # characters; three such texts and the displays must fit in one frame
+_THREAD_GRACE = 0.2
+_HERE = os.path.dirname(__file__)
+
+
+class Interpreter:
+    """Answers each RUN on `channel` with a REPORT. Output goes to descriptors 1 and 2."""
+
+    def __init__(self, channel: int, output_limit: int) -> None:
+        self._channel = channel
+        self._cap = min(output_limit, _TEXT_CAP)
+        self._pid = os.getpid()
+        self._outputs = {1: os.dup(1), 2: os.dup(2)}
+        self._streams = {fd: _text_stream(fd) for fd in self._outputs}
+        self._displays = Displays()
+        self._main = types.ModuleType("__main__")
+        self._cells = 0
+        self._running = False
+        self._interrupted = False
+        self._cut = False
+
+    def serve(self) -> None:
+        self._prepare()
+        decoder = frames.Decoder()
+        while data := os.read(self._channel, READ_SIZE):
+            for _, call, source in decoder.feed(data):
+                write_all(self._channel, self._answer(call, source))
+
+    def _prepare(self) -> None:
+        sys.modules["__main__"] = self._main
+        sys.argv = [""]
+        sys.path[:0] = [os.getcwd(), *os.environ["PYTHONPATH"].split(":")]
+        sys.dont_write_bytecode = True
+        vars(sys).update(__stdout__=self._streams[1], __stderr__=self._streams[2])
+        vars(builtins)["display"] = self._displays.display
+        MatplotlibHook(self._displays).install()
+        signal.signal(signal.SIGINT, self._interrupt)
+        if numpy_random := sys.modules.get("numpy.random"):
+            numpy_random.seed()  # unlike `random`, it keeps its state across a fork
+
+    def _interrupt(self, number: int, frame: object) -> None:
+        if self._running:
+            self._interrupted = True
+            raise KeyboardInterrupt
+
+    def _answer(self, call: int, source: bytes) -> bytes:
+        self._restore_streams()
+        self._displays.reset()
+        self._interrupted = self._cut = False
+        threads = threading.enumerate()
+        report: dict[str, Any] = {}
+        try:
+            try:
+                self._running = True
+                self._execute(source.decode("utf-8", "surrogatepass"), report)
+            finally:
+                self._running = False
+        except BaseException as error:
+            self._describe(error, report)
+            self._displays.discard_figures()
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        if os.getpid() != self._pid:  # the code forked, and this is the copy
+            os._exit(report.get("exit_code", int("error" in report)))
+        signal.signal(signal.SIGINT, self._interrupt)
+        if self._interrupted and _outlast(threads):
+            return frames.encode(frames.STUCK, call)
+        if self._displays.bundles:
+            report["displays"] = self._displays.bundles
+        if self._cut or self._displays.cut:
+            report["truncated"] = True
+        return frames.encode(frames.REPORT, call, json.dumps(report).encode() if report else b"")
+
+    def _restore_streams(self) -> None:
+        for fd, saved in self._outputs.items():
+            os.dup2(saved, fd)
+            try:
+                usable = not self._streams[fd].closed
+            except ValueError:  # detached
+                usable = False
+            if not usable:
+                self._streams[fd] = _text_stream(fd)
+        sys.stdout, sys.stderr = self._streams[1], self._streams[2]
+        if getattr(sys.stdin, "closed", True):  # `exit()` closes it
+            sys.stdin = open(os.devnull)  # noqa: SIM115
+
+    def _execute(self, source: str, report: dict[str, Any]) -> None:
+        self._cells += 1
+        name = f"<cell {self._cells}>"
+        linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+        tree: Any = compile(source, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        last = None
+        if tree.body and isinstance(tree.body[-1], ast.Expr):
+            last = compile(ast.Expression(tree.body.pop().value), name, "eval", dont_inherit=True)
+        scope = vars(self._main)
+        try:
+            if tree.body:
+                exec(compile(tree, name, "exec", dont_inherit=True), scope)
+            if last and (value := eval(last, scope)) is not None:
+                report["value"] = self._bounded(repr(value))
+                self._displays.offer(value, report["value"])
+        except (Exception, SystemExit):
+            with contextlib.suppress(Exception):
+                self._displays.show()
+            raise
+        self._displays.show()
+
+    def _describe(self, error: BaseException, report: dict[str, Any]) -> None:
+        if isinstance(error, SystemExit):
+            code = error.code or 0
+            report["exit_code"] = code & 0xFF if isinstance(code, int) else 1
+            if not report["exit_code"]:
+                return
+        message = text = "<the exception could not be printed>"
+        with contextlib.suppress(BaseException):
+            message = str(error)
+        with contextlib.suppress(BaseException):
+            summary = traceback.TracebackException.from_exception(error)
+            summary.stack[:] = [f for f in summary.stack if not f.filename.startswith(_HERE)]
+            text = "".join(summary.format())
+        report["error"] = {
+            "type": type(error).__name__[:200],
+            "message": self._bounded(message),
+            "traceback": self._bounded(text),
+        }
+        report["out_of_memory"] = isinstance(error, MemoryError)
+
+    def _bounded(self, text: str) -> str:
+        self._cut |= len(text) > self._cap
+        return text[: self._cap].encode("utf-8", "backslashreplace").decode()
+
+
+def _text_stream(fd: int) -> io.TextIOWrapper:
+    raw = io.FileIO(fd, "w", closefd=False)
+    return io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
+
+
+def _outlast(earlier: list[threading.Thread]) -> bool:
+    """Say whether threads that this call started go on running."""
+    deadline = time.monotonic() + _THREAD_GRACE
+    while set(threading.enumerate()).difference(earlier):
+        if time.monotonic() > deadline:
+            return True
+        time.sleep(0.01)
+    return False

@@ -1,0 +1,147 @@
+"""Finds and signals the supervisor's descendants, detached ones too."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+LINUX = sys.platform == "linux"
+TICKS = os.sysconf("SC_CLK_TCK")
+PAGE = os.sysconf("SC_PAGE_SIZE")
+
+# When something began: clock ticks since boot, then the process id to order those in one tick.
+Moment = tuple[int, int]
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    session: int
+    began: Moment
+    threads: int = 1
+    cpu_ticks: int = 0  # with those of the children that it has reaped
+    resident: int = 0
+
+
+def read_file(path: str) -> bytes:
+    """Return a small file under /proc or /sys, or nothing if it has gone or is hidden."""
+    try:
+        fd = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(fd, 8192)
+        finally:
+            os.close(fd)
+    except (FileNotFoundError, NotADirectoryError, ProcessLookupError, PermissionError):
+        return b""
+
+
+class Tree:
+    """The living processes below this one. It must be a subreaper or a namespace's first."""
+
+    def __init__(self) -> None:
+        self._pid = os.getpid()
+        self._strangers: set[tuple[str, int]] = set()
+        self._load = -1
+        with contextlib.suppress(OSError):
+            self._load = os.open("/proc/loadavg", os.O_RDONLY)
+
+    def now(self) -> Moment:
+        """Return a moment that is before the `began` of every later process."""
+        if not LINUX:
+            return 0, max(self.scan(), default=0)
+        ticks = int(time.clock_gettime(time.CLOCK_BOOTTIME) * TICKS)
+        return ticks, int(os.pread(self._load, 128, 0).split()[-1]) if self._load >= 0 else 0
+
+    def scan(self) -> dict[int, Process]:
+        if not LINUX:
+            return self._below(_ask_ps())
+        # A process outside the tree can never enter it, so each is read only once. The inode
+        # tells it from a later process with the same id.
+        with os.scandir("/proc") as entries:
+            listed = {(e.name, e.inode()) for e in entries if e.name.isdigit()}
+        self._strangers &= listed
+        found = {key: p for key in listed - self._strangers if (p := _read_process(key[0]))}
+        ours = self._below(found.values())
+        outside = {0, *(int(name) for name, _ in self._strangers)}
+        for key, process in sorted(found.items(), key=lambda item: item[1].began):
+            if process.parent in outside and process.pid != self._pid:
+                outside.add(process.pid)
+                self._strangers.add(key)
+        return ours
+
+    def kill(self, choose: Callable[[dict[int, Process]], Iterable[int]]) -> None:
+        """Kill the chosen processes, and wait until they have died.
+
+        They are frozen first, so that none can fork away, or see another die and carry on.
+        """
+        frozen: set[int] = set()
+        deadline = time.monotonic() + 3
+        while (fresh := set(choose(self.scan())) - frozen) and time.monotonic() < deadline:
+            send(fresh, signal.SIGSTOP)
+            frozen |= fresh
+        while frozen:
+            send(frozen, signal.SIGKILL)
+            if time.monotonic() > deadline:
+                return
+            time.sleep(0.001)
+            living = self.scan()
+            frozen = (frozen & living.keys()).union(choose(living))
+
+    def _below(self, processes: Iterable[Process]) -> dict[int, Process]:
+        children: dict[int, list[Process]] = {}
+        for process in processes:
+            children.setdefault(process.parent, []).append(process)
+        below = children.pop(self._pid, [])
+        for process in below:
+            below += children.pop(process.pid, [])
+        return {process.pid: process for process in below if process.threads}
+
+
+def send(pids: Iterable[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+
+
+def _read_process(name: str) -> Process | None:
+    fields = read_file(f"/proc/{name}/stat").rpartition(b")")[2].split()
+    if len(fields) < 22:
+        return None
+    pid, threads, pages = int(name), int(fields[17]), int(fields[21])
+    if fields[0] in b"ZX":  # a dead first thread hides the memory of the others
+        threads -= 1
+        pages = max((_thread_pages(name, task) for task in tasks(pid)), default=0) if threads else 0
+    parent, group, session = map(int, fields[1:4])
+    cpu_ticks = sum(map(int, fields[11:15]))
+    began = (int(fields[19]), pid)
+    return Process(pid, parent, group, session, began, max(threads, 0), cpu_ticks, pages * PAGE)
+
+
+def tasks(pid: int) -> list[str]:
+    try:
+        return os.listdir(f"/proc/{pid}/task")
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+
+
+def _thread_pages(name: str, task: str) -> int:
+    fields = read_file(f"/proc/{name}/task/{task}/statm").split()
+    return int(fields[1]) if fields else 0
+
+
+def _ask_ps() -> list[Process]:
+    """List processes where there is no /proc. Groups stand in for sessions, and ids for time."""
+    with subprocess.Popen(["/bin/ps", "-axo", "pid=,ppid=,pgid=,stat="], stdout=-1) as ps:
+        rows = [line.split() for line in ps.communicate()[0].splitlines()]
+    return [
+        Process(int(pid), int(parent), int(group), int(group), (0, int(pid)))
+        for pid, parent, group, state in rows
+        if int(pid) != ps.pid and not state.startswith(b"Z")
+    ]
