@@ -25,6 +25,7 @@ from sandsmith.core.model import (
     Usage,
 )
 from sandsmith.core.policy import CodePolicy
+from sandsmith.core.recipe import Recipe, Role, Setting
 from sandsmith.core.results import ErrorInfo, Health, Result
 from sandsmith.core.sandbox import (
     Capability,
@@ -63,8 +64,10 @@ __all__ = [
     "ModelSpec",
     "OutputCallback",
     "PluginOptions",
+    "Recipe",
     "ReplyError",
     "Result",
+    "Role",
     "Sandbox",
     "SandboxBackend",
     "SandboxClosedError",
@@ -72,6 +75,7 @@ __all__ = [
     "SandboxSpec",
     "SandsmithError",
     "ServiceError",
+    "Setting",
     "TransientError",
     "Trial",
     "TrialOutcome",

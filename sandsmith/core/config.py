@@ -103,6 +103,7 @@ class ValidationConfig(PluginOptions):
     max_repair_attempts: NonNegativeInt = 3
     sandbox_timeout_seconds: Positive = 120.0
     extra_validators: Names = ()
+    cross_check: Literal["required", "if_possible", "off"] = "required"
     options: dict[str, dict[str, Any]] = Field(default_factory=dict, repr=False)
 
 
@@ -127,6 +128,13 @@ class DataConfig(PluginOptions):
     skip_bad_rows: bool = False
 
 
+class ToolsConfig(PluginOptions):
+    """When tools are reused and promoted."""
+
+    reuse_threshold: float = Field(default=0.85, ge=0, le=1)
+    require_approval: bool = False
+
+
 class PathsConfig(PluginOptions):
     """Where things are kept. One left unset is under `home`."""
 
@@ -134,6 +142,7 @@ class PathsConfig(PluginOptions):
     staged_dir: Location | None = None
     active_dir: Location | None = None
     rejected_dir: Location | None = None
+    retired_dir: Location | None = None
     output_dir: Location | None = None
     registry: Location | None = None
     sandbox_workspace: Location | None = None
@@ -145,6 +154,7 @@ _UNDER_HOME = {
     "staged_dir": "tools/staged",
     "active_dir": "tools/active",
     "rejected_dir": "tools/rejected",
+    "retired_dir": "tools/retired",
     "output_dir": "outputs",
     "registry": "registry/tools.json",
     "sandbox_workspace": "sandboxes",
@@ -175,6 +185,7 @@ class Config(PluginOptions):
     validation: ValidationConfig = Field(default_factory=ValidationConfig)
     policy: CodePolicy = Field(default_factory=CodePolicy)
     data: DataConfig = Field(default_factory=DataConfig)
+    tools: ToolsConfig = Field(default_factory=ToolsConfig)
     paths: PathsConfig = Field(default_factory=PathsConfig)
     logging: LoggingConfig = Field(default_factory=LoggingConfig)
     plugins: PluginsConfig = Field(default_factory=PluginsConfig)

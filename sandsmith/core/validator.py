@@ -54,6 +54,7 @@ class Trial:
     Attributes:
         question: What the tool is meant to answer.
         columns: The columns that the answer should depend on.
+        values: The cell values and numbers that the question names.
         output_schema: The JSON Schema that its value must satisfy.
         order_matters: The question is about the order of rows.
         run: `await run(code, prepare)` calls the tool in a fresh sandbox. `prepare` is Python
@@ -63,6 +64,7 @@ class Trial:
 
     question: str
     columns: Sequence[str]
+    values: Sequence[str | float] = ()
     output_schema: Mapping[str, Any]
     order_matters: bool = False
     run: Callable[[str, str], Awaitable[TrialOutcome]]

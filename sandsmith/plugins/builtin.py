@@ -1,1 +1,56 @@
 """Announces the built-in validators and recipes."""
+
+from sandsmith.core.component import Factory, hookimpl
+
+_VALIDATORS = {
+    "syntax": ("static:Syntax", "Valid Python, with its entry point and no undefined names"),
+    "imports": ("static:Imports", "Only the imports that the policy allows"),
+    "swallowed-errors": ("static:SwallowedErrors", "No handler that hides failures"),
+    "output": ("trials:Output", "A trial run returns a result of the right form"),
+    "stability": ("trials:Stability", "The same result twice, and in any row order"),
+    "grounding": ("trials:Grounding", "The result responds to the columns that were asked about"),
+}
+
+_RECIPES = {
+    "aggregate": "Counts, statistics and percentiles, by group and ranked",
+    "share": "The percentage of rows, or of a column's total, that pass a test",
+    "rows": "The rows that pass filters, or the top ones",
+    "shape": "The numbers of rows and columns",
+    "missing": "Missing values in each column",
+    "duplicates": "Repeated rows or values",
+    "summary": "Descriptive statistics",
+    "outliers": "Outliers by the IQR or z-score rule",
+    "correlation": "Pearson, Spearman or Kendall correlation of two columns",
+    "correlations": "Correlations of several columns, strongest first",
+    "covariance": "Sample covariance",
+    "chi_square": "Chi-square test of independence, with Cramér's V",
+    "regression": "Least-squares linear regression",
+    "t_test": "Welch's and Student's t-tests, with Cohen's d",
+    "paired_t_test": "Paired t-test",
+    "one_sample_t_test": "One-sample t-test",
+    "mann_whitney": "Mann-Whitney U test",
+    "anova": "One-way ANOVA with Tukey's HSD and effect sizes",
+    "kruskal_wallis": "Kruskal-Wallis test",
+    "normality": "Shapiro-Wilk, D'Agostino-Pearson or Jarque-Bera test",
+    "bar_chart": "Bar chart of a statistic by group",
+    "line_chart": "Line chart of a statistic by group or period",
+    "scatter_plot": "Scatter plot",
+    "box_plot": "Box plot",
+    "histogram": "Histogram",
+}
+
+
+@hookimpl
+def sandsmith_validators() -> dict[str, Factory]:
+    return {
+        name: Factory(f"sandsmith.plugins.validators.{target}", summary=summary)
+        for name, (target, summary) in _VALIDATORS.items()
+    }
+
+
+@hookimpl
+def sandsmith_recipes() -> dict[str, Factory]:
+    return {
+        name: Factory(f"sandsmith.plugins.recipes.catalog:{name}", summary=summary)
+        for name, summary in _RECIPES.items()
+    }

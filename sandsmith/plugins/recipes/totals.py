@@ -1,0 +1,161 @@
+"""Counts, statistics, shares and rankings."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+MAX_LISTED = 1000
+
+STATISTICS: dict[str, Callable[[Any], Any]] = {
+    "count": lambda values: values.count(),
+    "distinct": lambda values: values.nunique(),
+    "sum": lambda values: values.sum(min_count=1),
+    "mean": lambda values: values.mean(),
+    "median": lambda values: values.median(),
+    "min": lambda values: values.min(),
+    "max": lambda values: values.max(),
+    "std": lambda values: values.std(),
+    "var": lambda values: values.var(),
+    "sem": lambda values: values.sem(),
+    "range": lambda values: values.max() - values.min(),
+    "iqr": lambda values: values.quantile(0.75) - values.quantile(0.25),
+    "skewness": lambda values: values.skew(),
+    "kurtosis": lambda values: values.kurt(),
+}
+
+
+def commonest(values: "pd.Series[Any]") -> Any:
+    modes = values.mode()
+    if len(modes) > 1:
+        warnings.warn(f"{values.name} has {len(modes)} modes; this is the lowest.", stacklevel=1)
+    return modes.iloc[0] if len(modes) else None
+
+
+def measure(
+    df: pd.DataFrame, metrics: list[tuple[Any, ...]], group_by: list[str]
+) -> pd.DataFrame | dict[str, Any]:
+    """Compute each (function, column, percent): as a dict, or as a table with a row a group."""
+    found: dict[str, Any] = {}
+    for function, column, percent in ((*metric, None, None)[:3] for metric in metrics):
+        if column is None:
+            name = "row_count" if "count" in group_by else "count"
+            found[name] = df.groupby(group_by).size() if group_by else len(df)
+            continue
+        cells = df[column]
+        if cells.isna().all() and function not in ("count", "distinct"):
+            raise ValueError(f"No row has a {column} to compute this from.")
+        if gaps := int(cells.isna().sum()):
+            warnings.warn(f"{gaps:,} rows have no {column}, and are left out of it.", stacklevel=1)
+        if cells.dtype.kind == "b" and function != "mode":
+            cells = cells.astype("Int64")
+        elif (
+            function == "sum"
+            and cells.dtype.kind in "iu"
+            and cells.abs().astype(float).sum() > 2**62
+        ):
+            cells = cells.astype(float)  # whole numbers would wrap around
+        values: Any = cells.groupby([df[name] for name in group_by]) if group_by else cells
+        if function == "percentile":
+            found[f"p{percent:g}_{column}"] = values.quantile(percent / 100)
+        elif function == "mode":
+            found[f"mode_{column}"] = values.agg(commonest) if group_by else commonest(values)
+        else:
+            found[f"{function}_{column}"] = STATISTICS[function](values)
+    return pd.DataFrame(found).reset_index() if group_by else found
+
+
+def leading(
+    table: pd.DataFrame, by: str, sort: str | None, limit: int | None, within: list[str]
+) -> pd.DataFrame:
+    """Sort, and keep the first `limit` rows of each `within` group with any that tie with them."""
+    if sort is None:
+        return table if limit is None else table.head(limit)
+    ascending = sort == "ascending"
+    order = [True] * len(within) + [ascending]
+    table = table.sort_values([*within, by], ascending=order, kind="stable")
+    if limit is None:
+        return table
+    values: Any = table.groupby(within)[by] if within else table[by]
+    ranks = values.rank(method="min", ascending=ascending)
+    kept: pd.DataFrame = table[ranks <= limit]
+    if (kept.groupby(within).size().max() if within else len(kept)) > limit:
+        warnings.warn(f"Some rows tie in {by}, so more than {limit} are shown.", stacklevel=1)
+    return kept
+
+
+def listed(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    if len(table) > MAX_LISTED:
+        warnings.warn(f"Only the first {MAX_LISTED:,} of {len(table):,} are listed.", stacklevel=1)
+    return table.head(MAX_LISTED).to_dict("records")
+
+
+def gap_between(table: pd.DataFrame, label: str, by: str) -> dict[str, Any]:
+    if len(table) != 2:
+        raise ValueError(f"A difference needs two groups, and {label} has {len(table)}.")
+    high, low = table.sort_values(by, ascending=False).to_dict("records")
+    return {"difference": high[by] - low[by], "higher": high[label]}
+
+
+def aggregate(
+    df: pd.DataFrame,
+    metrics: list[tuple[Any, ...]],
+    group_by: list[str] | None = None,
+    sort: str | None = None,
+    limit: int | None = None,
+    within: int = 0,
+    percent: bool = False,
+    difference: bool = False,
+) -> dict[str, Any]:
+    group_by = group_by or []
+    table = measure(df, metrics, group_by)
+    if isinstance(table, dict):
+        return table
+    if table.empty:
+        raise ValueError("No rows are left to group.")
+    first = table.columns[len(group_by)]
+    if percent:
+        table["percent"] = 100 * table[first] / table[first].sum()
+        table["fraction"] = table[first] / table[first].sum()
+    gap = gap_between(table, group_by[0], first) if difference else {}
+    return {**gap, "groups": listed(leading(table, first, sort, limit, group_by[:within]))}
+
+
+def share(
+    df: pd.DataFrame,
+    cases: "pd.Series[bool]",
+    weight: str | None = None,
+    group_by: list[str] | None = None,
+    sort: str | None = None,
+    limit: int | None = None,
+    within: int = 0,
+    difference: bool = False,
+) -> dict[str, Any]:
+    whole = df[weight] if weight else pd.Series(1, index=df.index)
+    parts = pd.DataFrame({"matching": whole.where(cases, 0), "out_of": whole})
+    if not parts["out_of"].sum():
+        raise ValueError("There is nothing to take a share of.")
+    table = parts.groupby([df[name] for name in group_by or []] or (lambda _: 0)).sum()
+    table.insert(0, "fraction", table["matching"] / table["out_of"])
+    table.insert(0, "percent", 100 * table["fraction"])
+    if not group_by:
+        return listed(table)[0]
+    table = table.reset_index()
+    gap = gap_between(table, group_by[0], "percent") if difference else {}
+    return {**gap, "groups": listed(leading(table, "percent", sort, limit, group_by[:within]))}
+
+
+def rows(
+    df: pd.DataFrame,
+    columns: list[str],
+    order_by: str | None = None,
+    group_by: list[str] | None = None,
+    sort: str | None = None,
+    limit: int | None = None,
+) -> dict[str, Any]:
+    if order_by:
+        df = df[df[order_by].notna()]
+    table = leading(df, order_by or "", sort, limit, group_by or [])
+    found = listed(table[columns] if columns else table)
+    return {"rows": found} if limit else {"count": len(table), "rows": found}
