@@ -33,7 +33,7 @@ def strip_thinking(text: str) -> str:
     while tag := _THINK_TAG.search(text, position):
         answer += text[position : tag.start()]
         position = tag.end()
-        if _is_quoted(answer):
+        if _is_quoted(answer, text[position:]):
             answer += tag[0]
         elif tag[1]:
             answer = ""
@@ -44,9 +44,11 @@ def strip_thinking(text: str) -> str:
     return text if answer == text else answer.strip()
 
 
-def _is_quoted(before: str) -> bool:
+def _is_quoted(before: str, after: str) -> bool:
     line = re.sub(r"\\.|(?<=\w)'(?=\w)", "", before.rpartition("\n")[2])
-    return before.count("```") % 2 == 1 or any(line.count(quote) % 2 for quote in "\"'`")
+    rest = after.partition("\n")[0]
+    in_quotes = any(line.count(quote) % 2 and quote in rest for quote in "\"'`")
+    return in_quotes or before.count("```") % 2 == 1
 
 
 class AnswerStream:
@@ -90,6 +92,8 @@ def extract_code(text: str) -> str:
     text = strip_thinking(text).replace("\r\n", "\n")
     if _parse(whole := _tidy(text)):
         return whole
+    if _defines(text.partition("```")[0]) and "```" in (bare := _bare_code(text)) and _parse(bare):
+        return bare  # its only fences are inside its strings
     blocks = list(_fenced(text))
     chosen = [body for language, body in blocks if language in _PYTHON and body]
     chosen = chosen or [body for language, body in blocks if not language and body]

@@ -68,6 +68,7 @@ class Child:
     async def stop(self) -> None:
         if self.running:
             with contextlib.suppress(ProcessLookupError):
-                self._process.kill()
+                # Process.kill() may reap a child that has just ended, and asyncio then complains.
+                os.kill(self._process.pid, signal.SIGKILL)
         self._output.close()
         await self._process.communicate(b"")
