@@ -13,6 +13,7 @@ COMMANDS = (
     "data",
     "run",
     "clean",
+    "new_plugin",
     "plugins",
     "pull",
 )

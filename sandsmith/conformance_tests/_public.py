@@ -1,9 +1,10 @@
 """The names that `sandsmith.conformance_tests` exports. Once released, each must keep working."""
 
-from sandsmith.conformance_tests.checks import require_extra
+from sandsmith.conformance_tests.checks import lacking
 
-require_extra("pytest")
+if _lack := lacking("pytest"):
+    raise ModuleNotFoundError(_lack, name="pytest")
 
-from sandsmith.conformance_tests.suites import ModelProviderSuite, SandboxSuite, ValidatorSuite  # noqa: E402
+from sandsmith.conformance_tests.suites import ModelProviderSuite, SandboxSuite, ValidatorSuite
 
 __all__ = ["ModelProviderSuite", "SandboxSuite", "ValidatorSuite"]

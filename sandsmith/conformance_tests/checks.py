@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 from typing import Any, Generic, Literal, TypeVar
 
 from sandsmith.core.component import install_command
-from sandsmith.core.errors import ConfigError
 from sandsmith.core.sandbox import Capability
 
 Verdict = Literal["passed", "failed", "unsupported", "unverified"]
@@ -32,6 +31,7 @@ class Failed(Exception):
 
     def __init__(self, expected: str, happened: str) -> None:
         super().__init__(f"Expected: {expected}\nHappened: {happened}")
+        self.cause: str | None = None  # in place of the check's own
 
 
 class NotVerified(Exception):
@@ -123,7 +123,7 @@ class Rig:
             verdict, detail = "unsupported", str(reason)
         except Exception as error:
             failure = error if isinstance(error, Failed) else Failed(check.promise, raised(error))
-            verdict, detail = "failed", f"{failure}\nUsual cause: {check.cause}"
+            verdict, detail = "failed", f"{failure}\nUsual cause: {failure.cause or check.cause}"
         return Outcome(check, verdict, detail, time.monotonic() - started)
 
     async def admit(self, check: Check[Any]) -> None:
@@ -215,8 +215,8 @@ async def refusal(kind: type[E], call: Awaitable[object], what: str) -> E:
     raise Failed(expected, f"it returned {show(returned)}")
 
 
-def require_extra(module: str) -> None:
-    """Raise `ConfigError`, with the install command, if a module of the extra is missing."""
+def lacking(module: str) -> str | None:
+    """Say how to install a module of the `conformance` extra, if it is missing."""
     if find_spec(module) is None:
-        command = install_command("conformance")
-        raise ConfigError(f"The conformance suites need {module}. Run: {command}")
+        return f"{module} is not installed; run: {install_command('conformance')}"
+    return None

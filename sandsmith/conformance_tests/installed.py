@@ -1,11 +1,12 @@
 """Runs a suite on an installed plugin, under the user's configuration."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
 from sandsmith.app.application import Runtime
 from sandsmith.conformance_tests import model, sandbox, validator
-from sandsmith.conformance_tests.checks import Check, Conditions, Rig, require_extra
+from sandsmith.conformance_tests.checks import Check, Conditions, Rig
 from sandsmith.conformance_tests.report import Report
 from sandsmith.conformance_tests.sandbox.network import parse_address
 from sandsmith.conformance_tests.validator.samples import ENTRY_POINT
@@ -60,7 +61,8 @@ def run_suite(
 async def _rig(runtime: Runtime, kind: str, name: str, conditions: Conditions) -> Rig:
     config, plugins = runtime.config, runtime.plugins
     if kind == "sandbox":
-        require_extra("hypothesis")
+        # Otherwise hypothesis leaves a cache in the user's current folder.
+        os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(config.home / "hypothesis"))
         settings = runtime.sandboxes.settings(name)
         made = plugins.load("sandbox", name)
         options = validate(made.Options, settings.options, "sandbox.options")

@@ -135,7 +135,7 @@ async def nothing_outlives_a_killed_host(rig: SandboxRig) -> None:
         job = pickle.dumps((type(backend), backend.options, backend.workdir, rig.spec(), code))
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise NotVerified(f"the backend cannot be made again in a new process: {error}") from error
-    host = await rig.host_process("-m", owner.__name__)
+    host = await rig.host_process("-P", owner.__file__)
     assert host.stdin is not None
     assert host.stdout is not None
     host.stdin.write(pickle.dumps(sys.path) + job)

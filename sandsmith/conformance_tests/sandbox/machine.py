@@ -5,7 +5,14 @@ import errno
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from sandsmith.conformance_tests.checks import Checklist, Failed, refusal, require_extra, same
+from sandsmith.conformance_tests.checks import (
+    Checklist,
+    Failed,
+    NotVerified,
+    lacking,
+    refusal,
+    same,
+)
 from sandsmith.conformance_tests.sandbox.rig import SandboxRig, evaluate, succeeded
 from sandsmith.core.errors import SandboxFileError
 from sandsmith.core.sandbox import Sandbox
@@ -68,7 +75,8 @@ _PATHS = ("one", "folder/two")
 @check("Something is cached on the host, or is not restored after an error or a crash.")
 async def random_sequences_match_a_model(rig: SandboxRig) -> None:
     """Any order of runs, errors, crashes and file operations leaves what it should."""
-    require_extra("hypothesis")
+    if lack := lacking("hypothesis"):
+        raise NotVerified(lack)
     loop = asyncio.get_running_loop()
 
     def wait(work: Coroutine[Any, Any, Any]) -> Any:

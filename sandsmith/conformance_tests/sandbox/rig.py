@@ -15,6 +15,7 @@ from typing import Any
 from sandsmith.conformance_tests.checks import (
     Check,
     Conditions,
+    Failed,
     NotVerified,
     Rig,
     Unsupported,
@@ -56,7 +57,11 @@ class SandboxRig(Rig):
         if need is not None and not self.declares(need):
             if asking := _ASKING_FOR.get(need):
                 what = f"asking for {asking}, without the capability {need},"
-                await refusal(UnsupportedError, self.open(**asking), what)
+                try:
+                    await refusal(UnsupportedError, self.open(**asking), what)
+                except Failed as failure:
+                    failure.cause = "open() does not begin with self.require(spec)."
+                    raise
                 raise Unsupported(f"{need} is not declared, and asking for it is refused")
             raise Unsupported(f"{need} is not declared")
         if self.conditions.stand_in and need not in (None, Capability.DISPLAYS):
