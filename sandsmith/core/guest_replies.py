@@ -25,12 +25,14 @@ class Reply:
 
     Attributes:
         done: Resolves when the call has ended, or the sandbox has.
+        stopping: The task that stops the call, after a timeout or cancellation.
         callback_error: What `on_output` raised. It is not called again.
     """
 
     def __init__(self, limit: int = 0, on_output: OutputCallback | None = None) -> None:
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.answered = False
+        self.stopping: asyncio.Task[None] | None = None
         self.callback_error: Exception | None = None
         self.on_output = on_output
         self._limit = limit

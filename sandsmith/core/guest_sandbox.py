@@ -9,6 +9,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sandsmith.core.errors import InputError, SandboxClosedError, SandboxFileError, ServiceError
@@ -45,6 +46,7 @@ class GuestSandbox(Sandbox):
         self._sending = asyncio.Lock()
         self._fault: str | None = None
         self._started = False
+        self._unseen: Reply | None = None
         self._unreported_loss = False
         self._closing: asyncio.Task[None] | None = None
         self._destroying: asyncio.Task[None] | None = None
@@ -74,16 +76,14 @@ class GuestSandbox(Sandbox):
             raise InputError(f"The code must be a str, not {type(code).__name__}.")
         source = _fitting(code.encode("utf-8", "surrogatepass"), "The code")
         async with self._turn:
-            reply = Reply(self.spec.output_limit_kb << 10, on_output)
-            try:
-                result = await self._call(reply, [(frames.RUN, source)], timeout)
-            except BaseException:  # nobody will see this call's result
-                self._unreported_loss |= reply.result(0).state_lost
-                raise
-            if self._unreported_loss:
-                self._unreported_loss = False
-                return Result(**{**vars(result), "state_lost": True})
-            return result
+            if self._unseen:  # its caller left, so it may still be stopping, or have lost state
+                if self._unseen.stopping:
+                    await asyncio.shield(self._unseen.stopping)
+                self._unreported_loss |= self._unseen.result(0).state_lost
+            self._unseen = reply = Reply(self.spec.output_limit_kb << 10, on_output)
+            result = await self._call(reply, [(frames.RUN, source)], timeout)
+            lost, self._unreported_loss, self._unseen = self._unreported_loss, False, None
+            return replace(result, state_lost=True) if lost else result
 
     async def exec(
         self,
@@ -136,8 +136,9 @@ class GuestSandbox(Sandbox):
             if self._fault is None:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_CLOSE_SECONDS):
+                        reply = self._replies[0] = Reply()
                         await self._send(frames.encode(frames.CLOSE, 0))
-                        await asyncio.wait([self._listener])
+                        await reply.done
         finally:
             self._fail("it was closed")
             assert self._destroying
@@ -162,36 +163,26 @@ class GuestSandbox(Sandbox):
         number = next(self._numbers)
         self._replies[number] = reply
         timer = asyncio.get_running_loop().call_later(seconds, reply.end)
-        sender = None
+        # A task sends it, so that cancellation never leaves half a frame on the stream.
+        sender = asyncio.create_task(self._send_all(outgoing, number, reply))
         try:
-            # A small request fits in the stream's buffer. A large one is sent by a task, so that
-            # cancellation never leaves half a frame behind.
-            data = _whole(outgoing, number)
-            if data is not None and not self._sending.locked():
-                await self._send(data)
-            else:
-                sender = asyncio.create_task(self._send_all(outgoing, number, reply))
             await reply.done
         finally:
             timer.cancel()
             reply.end()
-            try:
-                if stop and not reply.answered and self._fault is None:
-                    await asyncio.shield(self._stop(number, reply, sender))
-            finally:
-                if reply.answered or self._fault is not None:
-                    self._replies.pop(number, None)
+            if stop and not reply.answered and self._fault is None:
+                reply.stopping = asyncio.create_task(self._stop(number, reply, sender))
+                await asyncio.shield(reply.stopping)
         if reply.callback_error:
             raise reply.callback_error
         if not reply.answered:
             self._fail(f"it did not answer within {seconds:g} s")
             self._require_usable()
 
-    async def _stop(self, number: int, reply: Reply, sender: asyncio.Task[None] | None) -> None:
+    async def _stop(self, number: int, reply: Reply, sender: asyncio.Task[None]) -> None:
         loop = asyncio.get_running_loop()
         timer = loop.call_later(_STOP_SECONDS, self._fail, "it did not stop when told to")
-        if sender:
-            await sender
+        await sender
         if not reply.answered and self._fault is None:
             reply.done = loop.create_future()
             await self._send(frames.encode(frames.STOP, number))
@@ -199,10 +190,14 @@ class GuestSandbox(Sandbox):
         timer.cancel()
 
     async def _send_all(self, outgoing: Outgoing, number: int, reply: Reply) -> None:
-        for index, (kind, payload) in enumerate(outgoing):
-            if index and reply.done.done():
-                return
-            await self._send(frames.encode(kind, number, payload))
+        batch = b""
+        for index, (kind, payload) in enumerate(outgoing, start=1):
+            batch += frames.encode(kind, number, payload)
+            if len(batch) >= frames.CHUNK or index == len(outgoing):
+                await self._send(batch)
+                batch = b""
+                if reply.done.done():
+                    return
 
     async def _send(self, data: bytes) -> None:
         async with self._sending:
@@ -220,9 +215,11 @@ class GuestSandbox(Sandbox):
         try:
             while data := await self._connection.receive():
                 for kind, number, payload in decoder.feed(data):
-                    if (reply := self._replies.get(number)) is None or reply.answered:
+                    if (reply := self._replies.get(number)) is None:
                         raise frames.FrameError("an answer that was not asked for")
                     reply.take(kind, payload)
+                    if reply.answered:
+                        del self._replies[number]
         except frames.FrameError as error:
             reason = f"it sent {error}"
         except Exception as error:
@@ -295,9 +292,3 @@ def _with_data(head: tuple[int, bytes], data: bytes) -> Outgoing:
         *((frames.DATA, view[at : at + frames.CHUNK]) for at in starts),
         (frames.END, b""),
     ]
-
-
-def _whole(outgoing: Outgoing, number: int) -> bytes | None:
-    if sum(len(payload) for _, payload in outgoing) > 4096:
-        return None
-    return b"".join([frames.encode(kind, number, payload) for kind, payload in outgoing])

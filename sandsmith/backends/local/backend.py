@@ -112,8 +112,9 @@ class SubprocessBackend(GuestBackend):
     async def start(self, spec: SandboxSpec, arguments: list[str]) -> GuestConnection:
         warm = await self._warm_interpreter(spec.preload)
         number = next(self._numbers)
+        folder = self._folder.path / str(number) if self._folder else None
         try:
-            return await warm.fork(number, self._folder and self._folder.path / str(number))
+            return await warm.fork(number, folder)
         except OSError as error:
             raise ServiceError(f"Cannot fork a sandbox: {error}.") from error
 
@@ -200,6 +201,7 @@ class SubprocessBackend(GuestBackend):
         if isolation != "namespaces" and self._folder is None:
             self._folder = RunFolder(self.workdir)
         private = [Path(os.path.expanduser("~")), self.workdir.parent.parent, self.workdir]
+        private += map(Path, filter(None, [os.environ.get("SANDSMITH_HOME")]))
         with contextlib.suppress(OSError):
             private.append(Path.cwd())
         return {

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-_PREFIX_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "ssl")
+_PYTHON_PARTS = ("bin", "lib", "lib64", "include")
+_SYSTEM_PARTS = (*_PYTHON_PARTS, "sbin", "lib32", "libexec", "share", "ssl")
 _FROM_ETC = """
     alternatives fonts ld.so.cache localtime timezone mime.types os-release protocols services
     resolv.conf ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/tls/cert.pem
@@ -23,8 +24,11 @@ def site_folders() -> list[str]:
 
 def visible_paths(extra: Iterable[Path], private: Iterable[Path]) -> list[str]:
     """List the runtime and `extra`. A private folder that lies inside the runtime is cut out."""
-    prefixes = ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix, sys.base_exec_prefix)
-    wanted = [os.path.join(prefix, part) for prefix in prefixes for part in _PREFIX_PARTS]
+    wanted = [f"{prefix}/{part}" for prefix in ("", "/usr", "/usr/local") for part in _SYSTEM_PARTS]
+    for prefix in {sys.prefix, sys.base_prefix, sys.base_exec_prefix}:
+        # Python may be installed straight into ~/.local, whose `share` is the user's own data.
+        dedicated = any(os.path.exists(f"{prefix}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
+        wanted += [f"{prefix}/{part}" for part in (_SYSTEM_PARTS if dedicated else _PYTHON_PARTS)]
     wanted += [path for name in _FROM_ETC.split() for path in glob.glob(f"/etc/{name}")]
     wanted += [f"{sys.prefix}/pyvenv.cfg", "/nix/store", *site_folders(), *_links(sys.executable)]
     hidden = {os.path.realpath(folder) for folder in private}

@@ -42,9 +42,9 @@ class WarmInterpreter:
         with far:
             self._process = subprocess.Popen(
                 [sys.executable, "-I", "-u", "-c", _BOOTSTRAP, str(Path(__file__).parents[2])],
-                stdin=far,
-                stdout=far,
-                stderr=far,
+                stdin=far.fileno(),
+                stdout=far.fileno(),
+                stderr=far.fileno(),
                 cwd="/",
                 env={"LANG": "C.UTF-8"},
                 start_new_session=True,  # Ctrl-C is for the host to act on
@@ -146,9 +146,8 @@ class _Fork(GuestConnection):
         return "its supervisor ended" if self._parent.alive else "the warm interpreter was killed"
 
     async def destroy(self) -> None:
-        if not self._reader.at_eof():
-            with contextlib.suppress(OSError):
-                await self._parent.order(self._number)
+        with contextlib.suppress(OSError):
+            await self._parent.order(self._number)
         self._writer.transport.abort()
         if folder := self._folder:
             from sandsmith.backends.local.folders import remove_tree

@@ -57,6 +57,7 @@ def furnish(tmp: str) -> None:
     path = os.environ.get("PATH", SYSTEM_PATH)
     os.environ.update(
         HOME=home,
+        USER="sandbox",
         TMPDIR=tmp,
         MPLCONFIGDIR=f"{home}/.matplotlib",
         PATH=f"{prefix}/bin:{os.path.dirname(sys.executable)}:{path}",

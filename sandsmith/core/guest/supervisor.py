@@ -55,6 +55,8 @@ class Supervisor:
         os.umask(0o022)
         furnish(tmp)
         os.environ.update(settings.env)
+        if "TZ" in settings.env:
+            time.tzset()
         self._settings = settings
         self._workspace = os.getcwd()
         self._parent = os.getppid()
@@ -112,7 +114,7 @@ class Supervisor:
         elif kind == frames.EXEC:
             self._start_exec(self._begin(number), payload)
         elif kind == frames.CLOSE:
-            self._shut_down()
+            self._shut_down(asked=True)
         elif call is None:
             self._transfers.handle(kind, number, payload)
         elif kind == frames.STOP:
@@ -315,13 +317,12 @@ class Supervisor:
             spared = {self._worker} if self._run or len(processes) > 1 else set()
             self.tree.kill(lambda found: found.keys() - spared)
 
-    def _shut_down(self) -> NoReturn:
+    def _shut_down(self, *, asked: bool = False) -> NoReturn:
         try:
-            worker = {self._worker} - {0}
-            send(worker, signal.SIGSTOP)
-            self.tree.kill(lambda found: found.keys() - worker)
-            send(worker, signal.SIGKILL)
-            self._host.close()  # the host need not wait while the memory is given back
+            send({self._worker} - {0}, signal.SIGKILL)
+            self.tree.kill(lambda found: found.keys() - {self._worker})
+            if asked:  # the host need not wait while the memory is given back
+                self._host.send(frames.DONE, 0)
         finally:
             os._exit(0)
 

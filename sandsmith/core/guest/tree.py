@@ -14,6 +14,7 @@ from typing import NamedTuple
 LINUX = sys.platform == "linux"
 TICKS = os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")
+_PATIENCE = 3.0
 
 # When something began: clock ticks since boot, then the process id to order those in one tick.
 Moment = tuple[int, int]
@@ -25,17 +26,17 @@ class Process(NamedTuple):
     group: int
     session: int
     began: Moment
-    threads: int = 1
+    threads: int = 1  # none in a zombie
     cpu_ticks: int = 0  # with those of the children that it has reaped
     resident: int = 0
 
 
-def read_file(path: str) -> bytes:
-    """Return a small file under /proc or /sys, or nothing if it has gone or is hidden."""
+def read_file(path: str, size: int = 8192) -> bytes:
+    """Return the start of a file, or nothing if it has gone or is hidden."""
     try:
         fd = os.open(path, os.O_RDONLY)
         try:
-            return os.read(fd, 8192)
+            return os.read(fd, size)
         finally:
             os.close(fd)
     except (FileNotFoundError, NotADirectoryError, ProcessLookupError, PermissionError):
@@ -43,21 +44,21 @@ def read_file(path: str) -> bytes:
 
 
 class Tree:
-    """The living processes below this one. It must be a subreaper or a namespace's first."""
+    """The processes below this one. It must be a subreaper or a namespace's first."""
 
     def __init__(self) -> None:
         self._pid = os.getpid()
         self._strangers: set[tuple[str, int]] = set()
-        self._load = -1
-        with contextlib.suppress(OSError):
+        self._load = -1  # stays so where there are no start times: under gVisor, and off Linux
+        if (me := _read_process(str(self._pid))) and me.began[0]:
             self._load = os.open("/proc/loadavg", os.O_RDONLY)
 
     def now(self) -> Moment:
         """Return a moment that is before the `began` of every later process."""
-        if not LINUX:
+        if self._load < 0:
             return 0, max(self.scan(), default=0)
         ticks = int(time.clock_gettime(time.CLOCK_BOOTTIME) * TICKS)
-        return ticks, int(os.pread(self._load, 128, 0).split()[-1]) if self._load >= 0 else 0
+        return ticks, int(os.pread(self._load, 128, 0).split()[-1])
 
     def scan(self) -> dict[int, Process]:
         if not LINUX:
@@ -81,18 +82,36 @@ class Tree:
 
         They are frozen first, so that none can fork away, or see another die and carry on.
         """
+        chosen: set[int] = set()
         frozen: set[int] = set()
-        deadline = time.monotonic() + 3
-        while (fresh := set(choose(self.scan())) - frozen) and time.monotonic() < deadline:
-            send(fresh, signal.SIGSTOP)
-            frozen |= fresh
-        while frozen:
-            send(frozen, signal.SIGKILL)
-            if time.monotonic() > deadline:
-                return
-            time.sleep(0.001)
-            living = self.scan()
-            frozen = (frozen & living.keys()).union(choose(living))
+        deadline = time.monotonic() + _PATIENCE
+        while time.monotonic() < deadline:
+            found = self.scan()
+            # Zombies count here: they are all that a scan sees of one that keeps forking away.
+            if not (fresh := set(choose(found)) - chosen):
+                break
+            chosen |= fresh
+            targets = self._widen(found[pid] for pid in fresh)
+            send(targets, signal.SIGSTOP)
+            frozen |= targets
+        send(chosen, signal.SIGKILL)
+        deadline = time.monotonic() + _PATIENCE
+        while chosen and time.monotonic() < deadline:
+            found = self.scan()
+            chosen = {
+                pid for pid in {*choose(found), *chosen} if pid in found and found[pid].threads
+            }
+            send(chosen, signal.SIGKILL)
+            time.sleep(0.0005 if chosen else 0)
+        send(frozen, signal.SIGCONT)
+
+    def _widen(self, processes: Iterable[Process]) -> set[int]:
+        """Return targets for `kill` that also take in whatever these have just forked."""
+        if self._pid == 1:
+            return {-1}  # everything else in this namespace
+        # Each child leads a session of its own, so any group but ours is wholly in the tree.
+        own = os.getpgrp()
+        return {-p.group if p.group > 1 and p.group != own else p.pid for p in processes}
 
     def _below(self, processes: Iterable[Process]) -> dict[int, Process]:
         children: dict[int, list[Process]] = {}
@@ -101,7 +120,7 @@ class Tree:
         below = children.pop(self._pid, [])
         for process in below:
             below += children.pop(process.pid, [])
-        return {process.pid: process for process in below if process.threads}
+        return {process.pid: process for process in below}
 
 
 def send(pids: Iterable[int], number: int) -> None:

@@ -51,7 +51,8 @@ class Watchdog:
         spent = max(ticks - self._cpu_ticks, 0) / TICKS
         self._throttle(processes, spent, now - self._sampled)
         self._cpu_ticks, self._sampled = ticks, now
-        self.restless = bool(spent or self._paused or len(processes) > 1)
+        living = sum(p.threads > 0 for p in processes.values())
+        self.restless = bool(spent or self._paused or living > 1)
         return self._check_memory(processes) or self._check_count(processes) or self._check_disk()
 
     def kernel_killed_for_memory(self) -> bool:

@@ -12,7 +12,6 @@ import fcntl
 import os
 import select
 import socket
-import stat
 import struct
 
 from sandsmith.backends.local.jail import linux, seccomp
@@ -105,10 +104,8 @@ class Broker:
             if name == "utimensat":
                 times = _peek(caller, value, 32).ljust(32, b"\0") if value else None
                 linux.call("utimensat", _CURRENT_FOLDER, handle, times, 0)
-            else:  # a folder stays readable, or it could hide files from the disk limit
-                os.chmod(
-                    handle, value & 0o777 | (0o500 if stat.S_ISDIR(os.fstat(fd).st_mode) else 0)
-                )
+            else:
+                os.chmod(handle, value & 0o777)
         finally:
             os.close(fd)
 

@@ -112,6 +112,7 @@ class Namespaced(Unconfined):
         if self._demote:
             self._user = (_NOBODY, _NOBODY)
         _become_first_process()
+        self._hosts = read_file("/etc/hosts", 1 << 20)
         os.umask(0o022)
         rootfs.build(paths, self.plan["fonts"], self._workspace, self._user)
         rootfs.lend_tmp()
@@ -157,7 +158,8 @@ class Namespaced(Unconfined):
         writable_proc = os.open("/proc", os.O_PATH)
         _write_proc(writable_proc, "oom_score_adj", "900")
         assert settings.disk_limit
-        rootfs.add_scratch(self._workspace, settings.disk_limit, self._user)
+        hosts = b"" if offline else self._hosts
+        rootfs.add_scratch(self._workspace, settings.disk_limit, self._user, hosts)
         os.chdir(self._workspace)
         if self._demote:
             os.setgroups([])

@@ -10,6 +10,7 @@ _READ_ONLY, _NO_SUID, _NO_DEVICES, _NO_EXEC = 1, 2, 4, 8
 _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 32, 4096, 16384, 1 << 18
 _DETACH = 2
 _STAGE = "/tmp"
+_LOCAL_HOSTS = b"127.0.0.1 localhost sandbox\n::1 localhost\n"
 
 DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
 FONTS = "/var/cache/sandsmith-fonts"
@@ -66,7 +67,7 @@ def build(paths: list[str], fonts: str | None, workspace: str, user: tuple[int, 
             bound.append(path + "/")
     _write("/etc/passwd", b"sandbox:x:%d:%d::/tmp/home:/bin/sh\n" % user)
     _write("/etc/group", b"sandbox:x:%d:\n" % user[1])
-    _write("/etc/hosts", b"127.0.0.1 localhost sandbox\n::1 localhost\n")
+    _write("/etc/hosts", _LOCAL_HOSTS)
     _write("/etc/nsswitch.conf", b"hosts: files dns\n")
     _mount("proc", _STAGE + "/proc", "proc", _NO_SUID | _NO_DEVICES | _NO_EXEC)
     os.chdir(_STAGE)
@@ -92,8 +93,11 @@ def _seal() -> None:
             _mount(None, point, None, _REMOUNT | _BIND | _READ_ONLY | _NO_SUID | kept)
 
 
-def add_scratch(workspace: str, size: int, user: tuple[int, int]) -> None:
-    """Mount a fresh workspace, /tmp and /dev/shm that share `size` bytes, and a new /proc."""
+def add_scratch(workspace: str, size: int, user: tuple[int, int], hosts: bytes) -> None:
+    """Mount a fresh workspace, /tmp and /dev/shm that share `size` bytes, and a new /proc.
+
+    `hosts`, unless it is empty, is added to /etc/hosts.
+    """
     stage = "/dev/shm"
     options = f"size={size},nr_inodes={max(size >> 12, 1024)},mode=755"
     _mount("tmpfs", stage, "tmpfs", _NO_SUID | _NO_DEVICES, options)
@@ -103,6 +107,10 @@ def add_scratch(workspace: str, size: int, user: tuple[int, int]) -> None:
         os.chown(source, *user)
     for name in os.listdir("/tmp"):  # a runtime under /tmp must stay in view
         _bind(f"/tmp/{name}", f"{stage}/tmp/{name}")
+    if hosts:
+        with open(f"{stage}/hosts", "wb") as file:
+            file.write(_LOCAL_HOSTS + hosts)
+        _bind(f"{stage}/hosts", "/etc/hosts")
     for source, target in places.items():
         _mount(source, target, None, _BIND | _RECURSIVE)
     _mount("proc", "/proc", "proc", _READ_ONLY | _NO_SUID | _NO_DEVICES | _NO_EXEC)
