@@ -37,3 +37,10 @@ def _own_folder(tmp_path, monkeypatch):
         if name.startswith("SANDSMITH_") and not name.startswith("SANDSMITH_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _no_stray_docker(request, tmp_path, monkeypatch):
+    """Let only the tests marked `docker` reach an engine."""
+    if not request.node.get_closest_marker("docker"):
+        monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
