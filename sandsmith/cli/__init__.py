@@ -3,6 +3,8 @@
 Command modules import nothing heavy until a command runs, so that `--help` stays quick.
 """
 
+import atexit
+import gc
 from importlib import import_module
 
 import typer
@@ -39,4 +41,7 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # Collecting during imports, and again at exit, would be a quarter of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     build()(prog_name="sandsmith")
