@@ -6,12 +6,12 @@ from typing import Any
 
 from sandsmith.app.application import Runtime
 from sandsmith.conformance_tests import model, sandbox, validator
-from sandsmith.conformance_tests.checks import Check, Conditions, Rig
+from sandsmith.conformance_tests.checks import Check, Conditions, Rig, within
 from sandsmith.conformance_tests.report import Report
 from sandsmith.conformance_tests.sandbox.network import parse_address
 from sandsmith.conformance_tests.validator.samples import ENTRY_POINT
 from sandsmith.core.errors import InputError, SandsmithError, did_you_mean
-from sandsmith.core.events import report_progress
+from sandsmith.core.events import report_progress, report_warning
 from sandsmith.core.settings import validate
 from sandsmith.core.validator import Candidate
 
@@ -55,7 +55,10 @@ def run_suite(
         declared = rig.backend.capabilities if isinstance(rig, sandbox.SandboxRig) else ()
         return Report(kind, name, outcomes, frozenset(declared), conditions.stand_in)
     finally:
-        runtime.loop.call(rig.close())
+        try:
+            runtime.loop.call(within(conditions.patience, rig.close(), "close() to return"))
+        except Exception as error:  # which must not cost the user the results
+            report_warning(f"Closing the plugin failed. {type(error).__name__}: {error}")
 
 
 async def _rig(runtime: Runtime, kind: str, name: str, conditions: Conditions) -> Rig:
