@@ -33,6 +33,7 @@ Prompt = str | Sequence[Message]
 
 _LONGEST_WAIT_SECONDS = 60
 _REST_SECONDS = 60
+_ROOM_FOR_THINKING = 8192
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.5, max=8) + tenacity.wait_random(0, 0.25)
 
 
@@ -44,6 +45,7 @@ class NamedModel:
     provider: ModelProvider
     price: Price | None = None
     resting_until: float = 0.0
+    thinks: bool = False
 
 
 class ModelClient:
@@ -70,7 +72,7 @@ class ModelClient:
         """Return a whole reply, without its thinking.
 
         Once `on_token` has received text, a failure is raised and not retried, so that it never
-        sees two replies joined.
+        sees two replies joined. A model that thinks is allowed tokens for it beyond `max_tokens`.
 
         Raises:
             ReplyError: The reply was cut off, or held only thinking.
@@ -194,7 +196,7 @@ class ModelClient:
             if failures:
                 report_warning(f"{failures[-1][1]} Trying {model.name} instead.")
             try:
-                reply = await self._with_retries(model, request, stream)
+                reply = await self._with_room_to_think(model, request, stream)
             except (ServiceError, ConfigError, ContextOverflowError) as error:
                 if len(queue) == 1 or (stream and stream.started):
                     raise
@@ -213,6 +215,22 @@ class ModelClient:
         kind = next(k for k in kinds if any(isinstance(error, k) for _, error in failures))
         reasons = "".join(f"\n- {name}: {error}" for name, error in failures)
         raise kind(f"No model could answer.{reasons}") from failures[-1][1]
+
+    async def _with_room_to_think(
+        self, model: NamedModel, request: ModelRequest, stream: AnswerStream | None
+    ) -> ModelReply:
+        """Callers size `max_tokens` for the answer, but services count thinking against it too."""
+        if request.max_tokens is None:
+            return await self._with_retries(model, request, stream)
+        if not model.thinks:
+            reply = await self._with_retries(model, request, stream)
+            # Some services hide the thinking, which then shows as more tokens than there is text.
+            hidden = len(reply.text.encode(errors="replace")) < reply.usage.output_tokens - 1
+            model.thinks = hidden or strip_thinking(reply.text) != reply.text
+            if not model.thinks or reply.stop_reason == "stop" or (stream and stream.started):
+                return reply
+        roomy = replace(request, max_tokens=request.max_tokens + _ROOM_FOR_THINKING)
+        return await self._with_retries(model, roomy, stream)
 
     async def _with_retries(
         self, model: NamedModel, request: ModelRequest, stream: AnswerStream | None

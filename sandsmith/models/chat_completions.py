@@ -1,5 +1,6 @@
 """The chat-completions wire format, which most model servers speak."""
 
+import json
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from sandsmith.core.events import report_warning
 from sandsmith.core.model import ModelReply, ModelRequest, Usage
 from sandsmith.models.endpoint import Endpoint
 from sandsmith.models.failures import Refusal
+from sandsmith.models.transcript import Transcript
 
 # What a refusal mentions when it is about an optional part of the request.
 _COMPLAINTS = {
@@ -26,20 +28,41 @@ _COMPLAINTS = {
 }
 
 
+class Rejections:
+    """The optional parts of a request that a server has rejected.
+
+    A schema is remembered by itself, since a server that rejects one may enforce the next.
+    """
+
+    def __init__(self) -> None:
+        self._parts: set[str] = set()
+        self._schemas: set[str] = set()
+
+    def known_for(self, request: ModelRequest) -> set[str]:
+        unenforced = json.dumps(request.schema, default=dict) in self._schemas
+        return self._parts | ({"response_format"} if unenforced else set())
+
+    def learn(self, request: ModelRequest, parts: set[str]) -> None:
+        """Note the parts without which a request has succeeded."""
+        self._parts |= parts - {"response_format"}
+        if "response_format" in parts:
+            self._schemas.add(json.dumps(request.schema, default=dict))
+
+
 class ChatCompletions:
     """Talks to one server, and remembers which optional parts of a request it rejects."""
 
     def __init__(self, endpoint: Endpoint, path: str = "/chat/completions") -> None:
         self.endpoint = endpoint
         self._path = path
-        self._rejected: set[str] = set()
+        self._rejections = Rejections()
         self._warned = False
 
     async def complete(
         self, request: ModelRequest, model: str, timeout: float, extra: Mapping[str, Any]
     ) -> ModelReply:
         """Make one request, leaving out what the server rejects. Other errors raise `Refusal`."""
-        rejected = set(self._rejected)
+        rejected = self._rejections.known_for(request)
         while True:
             body = {**_body(request, model, rejected), **extra}
             try:
@@ -50,13 +73,13 @@ class ChatCompletions:
                     raise
                 rejected.add(part)
             else:
-                self._rejected |= rejected  # only now is it known that leaving them out helps
+                self._rejections.learn(request, rejected)
                 return reply
 
     async def _send(
         self, request: ModelRequest, body: dict[str, Any], timeout: float
     ) -> ModelReply:
-        pieces: list[str] = []
+        transcript = Transcript(request.on_token)
         finish = None
         usage = Usage()
         async with self.endpoint.lines(self._path, body, timeout=timeout) as lines:
@@ -65,11 +88,9 @@ class ChatCompletions:
                     finish = finish or "stop"
                     continue
                 with self.endpoint.expecting_shape():
-                    piece, ended, used = _read(message)
+                    thought, piece, ended, used = _read(message)
                 finish, usage = ended or finish, used or usage
-                pieces.append(piece)
-                if piece and request.on_token:
-                    request.on_token(piece)
+                transcript.add(thought, piece)
                 if message.get("system_fingerprint") == "fp_ollama":
                     self._warn_of_ollama(body["model"])
         if finish is None:
@@ -79,7 +100,7 @@ class ChatCompletions:
         if finish in ("error", "abort"):
             raise self.endpoint.cut_short("the server gave up part way")
         return ModelReply(
-            text="".join(pieces),
+            text=transcript.text,
             stop_reason="length" if finish in ("length", "model_length", "max_tokens") else "stop",
             usage=usage,
             model=body["model"],
@@ -146,7 +167,7 @@ def culprit(refusal: Refusal, sent: set[str]) -> str | None:
     return None
 
 
-def _read(message: Any) -> tuple[str, str | None, Usage | None]:
+def _read(message: Any) -> tuple[str, str, str | None, Usage | None]:
     choice = (message.get("choices") or [{}])[0]
     turn = choice.get("delta") or choice.get("message") or {}
     content = turn.get("content") or ""
@@ -158,4 +179,6 @@ def _read(message: Any) -> tuple[str, str | None, Usage | None]:
             input_tokens=int(counts.get("prompt_tokens") or 0),
             output_tokens=int(counts.get("completion_tokens") or 0),
         )
-    return content, "content_filter" if turn.get("refusal") else choice.get("finish_reason"), usage
+    thought = str(turn.get("reasoning_content") or turn.get("reasoning") or "")
+    finish = "content_filter" if turn.get("refusal") else choice.get("finish_reason")
+    return thought, content, finish, usage

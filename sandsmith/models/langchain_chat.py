@@ -20,7 +20,7 @@ from sandsmith.core.errors import (
 from sandsmith.core.events import report_warning
 from sandsmith.core.model import ModelProvider, ModelReply, ModelRequest, ModelSpec, Usage
 from sandsmith.core.results import Health
-from sandsmith.models.chat_completions import culprit, response_format
+from sandsmith.models.chat_completions import Rejections, culprit, response_format
 from sandsmith.models.failures import Refusal, error_text, hide, retry_after, variable
 
 _KEY_VARIABLES = {
@@ -64,7 +64,7 @@ class LangChainChat(ModelProvider):
         self._model = None if spec.name else options.model
         self._name = spec.name or type(options.model).__name__
         self._service = spec.name.partition(":")[0]
-        self._rejected: set[str] = set()
+        self._rejections = Rejections()
         self._warned = False
 
     async def complete(self, request: ModelRequest) -> ModelReply:
@@ -75,7 +75,7 @@ class LangChainChat(ModelProvider):
                 "Through LangChain, Ollama silently cuts long prompts. "
                 "Name the model ollama:MODEL to prevent that."
             )
-        rejected = set(self._rejected)
+        rejected = self._rejections.known_for(request)
         while True:
             try:
                 reply = await self._send(model, request, rejected)
@@ -89,7 +89,7 @@ class LangChainChat(ModelProvider):
                     ) from None
                 rejected.add(part)
             else:
-                self._rejected |= rejected
+                self._rejections.learn(request, rejected)
                 return reply
 
     async def check(self) -> Health:

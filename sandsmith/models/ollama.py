@@ -11,6 +11,7 @@ from sandsmith.core.model import ModelReply, ModelRequest, ModelSpec, Usage
 from sandsmith.models.endpoint import Endpoint, parse_url
 from sandsmith.models.failures import Refusal
 from sandsmith.models.model_server import ModelServer, ModelServerOptions, PullProgress
+from sandsmith.models.transcript import Transcript
 
 _PORT = 11434
 _SMALLEST_CONTEXT = 4096
@@ -72,8 +73,7 @@ class Ollama(ModelServer):
                 f"{self.context_fix}"
             )
         thinking = facts.thinks and self.options.think is not False
-        room = request.max_tokens or _ROOM_FOR_REPLY
-        room += _ROOM_FOR_THINKING if thinking else 0
+        room = request.max_tokens or (_ROOM_FOR_THINKING if thinking else _ROOM_FOR_REPLY)
         context = await self._context_for(name, len(text.encode(errors="replace")) // 3 + room)
         while True:
             context = self._context = min(max(context, self._context), limit)
@@ -101,13 +101,10 @@ class Ollama(ModelServer):
         self, name: str, request: ModelRequest, facts: _Facts, context: int
     ) -> dict[str, Any]:
         options = self.options
-        limit = request.max_tokens
-        if limit and facts.thinks and options.think is not False:
-            limit += _ROOM_FOR_THINKING  # Ollama counts thinking as part of the reply
         tuning = {
             "temperature": request.temperature,
             "num_ctx": context,
-            "num_predict": limit,
+            "num_predict": request.max_tokens,
             "num_gpu": options.gpu_layers,
         }
         body = {
@@ -124,24 +121,23 @@ class Ollama(ModelServer):
 
     async def _send(self, body: dict[str, Any], request: ModelRequest) -> ModelReply:
         endpoint = self._endpoint
-        pieces: list[str] = []
+        transcript = Transcript(request.on_token)
         async with endpoint.lines("/api/chat", body, timeout=self.spec.timeout_seconds) as lines:
             async for line in lines:
                 if not line.strip():
                     continue
                 message = endpoint.decode(line)
                 with endpoint.expecting_shape():
-                    piece = "" + ((message.get("message") or {}).get("content") or "")
+                    turn = message.get("message") or {}
+                    thought, piece = (str(turn.get(key) or "") for key in ("thinking", "content"))
                     usage = Usage(
                         input_tokens=int(message.get("prompt_eval_count") or 0),
                         output_tokens=int(message.get("eval_count") or 0),
                     )
-                pieces.append(piece)
-                if piece and request.on_token:
-                    request.on_token(piece)
+                transcript.add(thought, piece)
                 if message.get("done"):
                     return ModelReply(
-                        text="".join(pieces),
+                        text=transcript.text,
                         stop_reason="length" if message.get("done_reason") == "length" else "stop",
                         usage=usage,
                         model=body["model"],

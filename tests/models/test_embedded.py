@@ -151,6 +151,20 @@ def test_with_no_download_at_all_nothing_is_remembered(embedded):
     assert Store().find("") is None
 
 
+def test_a_model_in_the_hubs_own_cache_is_found_offline(embedded, server, tiny_gguf, monkeypatch):
+    publish(server, "some/model", {"m-q8_0.gguf": tiny_gguf.read_bytes()})
+    expected = embedded("some/model")()
+    server.requests.clear()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert embedded("some/model:Q8_0")().text == expected.text
+    assert not server.requests
+
+
+def test_a_reply_cut_off_inside_its_schema_says_so(embedded):
+    reply = embedded()(schema={"enum": ["東京" * 20]}, max_tokens=30)
+    assert reply.stop_reason == "length"
+
+
 def test_a_named_model_never_falls_back(embedded, server):
     with pytest.raises(ServiceError, match=r"Cannot download some/model \(HTTP 404\)"):
         embedded("some/model")()

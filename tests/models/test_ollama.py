@@ -51,13 +51,13 @@ def test_options_reach_the_server(ollama, model):
     assert body["options"] == tuning
 
 
-def test_thinking_is_asked_only_of_models_that_can_and_gets_its_own_room(ollama, model):
-    model(think=True).complete("x", max_tokens=9)
+def test_thinking_is_asked_only_of_models_that_can(ollama, model):
+    model(think=True).complete("x")
     ollama.on("/api/show", shown("completion", "thinking"))
-    model(think="low").complete("x", max_tokens=9)
+    model(think="low").complete("x")
     plain, thinking = ollama.bodies("/api/chat")
     assert "think" not in plain
-    assert (thinking["think"], thinking["options"]["num_predict"]) == ("low", 9 + 8192)
+    assert (thinking["think"], thinking["options"]["num_ctx"]) == ("low", 8192)
 
 
 def test_the_context_follows_the_prompt_and_never_shrinks(ollama, model):

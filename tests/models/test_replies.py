@@ -28,7 +28,7 @@ before = st.sampled_from(["", "Here's the answer:\n", "Sure! Using {braces} and 
 after = st.sampled_from(["", "\nHope that's useful.", "\n\nNote: it uses {braces}."])
 CODE = [
     "def f(df):\n    return df.mean()",
-    'import pandas as pd\n\n\ndef f(df):\n    """Use it so:\n\n    ```\n    f(df)\n    ```\n    """',
+    'import pandas as pd\n\n\ndef f(df):\n    """Use:\n\n    ```\n    f(df)\n    ```\n    """',
     "def f():\n    return {'tag': '</think>', \"open\": \"<think>\"}",
 ]
 

@@ -73,20 +73,18 @@ def _download(source: HubName) -> Path:
 
     class Bar(tqdm):  # type: ignore[misc]
         def display(self, *args: Any, **kwargs: Any) -> None:
-            if self.total and self.total > 1 << 16:
+            if self.total:
                 _send(progress=[task, int(self.n), int(self.total)])
 
     try:
-        if hub.is_offline_mode():
-            cached = Path(hub.hf_hub_download(source.repo, source.file or "config.json"))
-            return cached if source.file else cached.parent
-        files = hub.list_repo_files(source.repo)
+        files = _files_in(source.repo)
         tensors = [file for file in files if file.endswith(".safetensors") and "/" not in file]
         if source.file or source.quant or not tensors or any(f.endswith(".gguf") for f in files):
             wanted = [source.file] if source.file else choose_gguf(files, source.quant, source.repo)
         else:
             wanted = [*(file for file in _SETTINGS if file in files), *tensors]
-        paths = [Path(hub.hf_hub_download(source.repo, file, tqdm_class=Bar)) for file in wanted]
+        bars = {file: None if file in _SETTINGS else Bar for file in wanted}
+        paths = [Path(hub.hf_hub_download(source.repo, f, tqdm_class=bars[f])) for f in wanted]
     except SandsmithError:
         raise
     except Exception as error:  # the hub's client lets its HTTP library's errors through
@@ -95,6 +93,23 @@ def _download(source: HubName) -> Path:
         hint = " Check the name; a gated model needs HF_TOKEN." if status in (401, 404) else ""
         raise ServiceError(f"Cannot download {source.repo} ({reason}).{hint}") from error
     return paths[0] if paths[0].suffix == ".gguf" else paths[0].parent
+
+
+def _files_in(repo: str) -> list[str]:
+    """List a repository or, when the hub cannot be asked, what another program fetched of it."""
+    import huggingface_hub as hub
+
+    try:
+        return hub.list_repo_files(repo)
+    except Exception:
+        cached = Path(hub.constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}")
+        if not (cached / "refs/main").is_file():
+            raise
+        folder = cached / "snapshots" / (cached / "refs/main").read_text().strip()
+        files = [str(file.relative_to(folder)) for file in folder.rglob("*")]
+        if not any(file.endswith((".gguf", ".safetensors")) for file in files):
+            raise
+        return files
 
 
 def _converted(folder: Path, name: str, store: Store) -> Path:
