@@ -30,6 +30,24 @@ def closed_url():
         yield url
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_cloud_vendors(closed_url):
+    """Drop the developer's keys, and point every address of the sandbox SDKs at a closed port."""
+    addresses = """
+        E2B_API_URL E2B_SANDBOX_URL E2B_VOLUME_API_URL DAYTONA_V2_API_URL DAYTONA_V0_API_URL
+        TENKI_API_ENDPOINT TENKI_API_URL TENKI_CLOUD_API_URL TENKI_SANDBOX_GATEWAY_URL
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("E2B_", "DAYTONA_", "TENKI_", "LUXOR_")):
+                patch.delenv(name)
+        for name in addresses.split():
+            patch.setenv(name, closed_url)
+        for name in ("no_proxy", "NO_PROXY"):  # or a proxy would be asked for these addresses
+            patch.setenv(name, ",".join(filter(None, ["127.0.0.1", os.environ.get(name)])))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     """Keep each test away from the developer's config, state and working directory."""
