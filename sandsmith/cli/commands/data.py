@@ -42,9 +42,7 @@ def data(
         layout = sniff(path, runtime.config.data)
         found = profile(path, layout)
     if json:
-        columns = [column.model_dump() for column in found.columns]
-        for column in columns:
-            del column["values"][_VALUES_IN_JSON:]
+        columns = [c.model_dump() | {"values": c.values[:_VALUES_IN_JSON]} for c in found.columns]
         print_json(
             {
                 "rows": found.rows,

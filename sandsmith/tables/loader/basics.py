@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 Layout = dict[str, Any]
+# A pyarrow.ChunkedArray, which has no type stubs.
+Cells = Any
 FilePath = str | os.PathLike[str]
 
 LAYOUT_VERSION = 1
@@ -22,7 +24,7 @@ GAP_WORDS = NULL_WORDS | {
     *("None", "none", "NONE", "Null", "nil", "na", "N/a", "n.a.", "N.A.", "NAN", "missing"),
 }
 BOOLEAN_WORDS = {"true": True, "false": False}
-PADDING = " \t\r\n\x00\ufeff\u200b"
+PADDING = " \t\r\n\x00\x1a\ufeff\u200b"
 
 
 class TableError(ValueError):

@@ -18,6 +18,7 @@ from sandsmith.tables.loader.basics import (
     GAP_WORDS,
     NULL_WORDS,
     PADDING,
+    Cells,
     Layout,
     Reading,
     counted,
@@ -26,11 +27,13 @@ from sandsmith.tables.loader.basics import (
 )
 from sandsmith.tables.loader.dates import read_dates, split_date
 from sandsmith.tables.loader.numerals import is_code, read_numbers, split_numeral
-
-# A pyarrow.ChunkedArray, which has no type stubs.
-Cells = Any
+from sandsmith.tables.loader.uniform import uniform_moments, uniform_numbers
 
 TEXT_TYPE = pa.large_string()
+DATE_TYPE = pa.timestamp("us")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]{5,15})?", re.ASCII)
+_PLAIN_NUMBER = re.compile(r"-?(?!0\d)(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_PROVES_POINT = re.compile(r"^-?0\.|\d{4}\.|\.(\d\d?|\d{4,})$")
 _SAMPLED = 200
 _FEW_STRAYS = 10
 _DATE_NAME = re.compile(r"(?<!to.)(?<![a-z])(?:date|datum|fecha)(?![a-z])", re.IGNORECASE)
@@ -60,6 +63,7 @@ def tidy_cells(cells: Cells) -> Cells:
     if lowest > ord(" "):
         return cells
     if lowest < 0:
+        cells.validate(full=True)  # the CSV reader leaves the check for UTF-8 until here
         old = pc.unique(cells.filter(pc.invert(pc.string_is_ascii(cells)))).to_pylist()
         if changed := {text: new for text in old if (new := tidy_text(text)) != text}:
             lists = (pa.array(list(side), TEXT_TYPE) for side in (changed, changed.values()))
@@ -70,17 +74,39 @@ def tidy_cells(cells: Cells) -> Cells:
 
 def as_series(cells: Cells) -> "pd.Series[Any]":
     """Hand typed cells to pandas, in the types that pandas code expects."""
-    kinds: dict[Any, Any] = {}
+    kinds: dict[Any, Any] = {TEXT_TYPE: pd.StringDtype("pyarrow", np.nan)}
     if cells.null_count and pa.types.is_boolean(cells.type):
         kinds[cells.type] = pd.BooleanDtype()
-    elif cells.null_count and cells.type == pa.int64():
-        bounds = pc.min_max(cells).as_py().values()
-        if any(abs(bound or 0) > 2**53 for bound in bounds):
-            kinds[cells.type] = pd.Int64Dtype()
-    series: pd.Series[Any] = cells.to_pandas(types_mapper=kinds.get, use_threads=False)
+    elif cells.null_count and cells.type == pa.int64() and not is_exact(cells):
+        kinds[cells.type] = pd.Int64Dtype()
+    series: pd.Series[Any] = cells.to_pandas(
+        pa.system_memory_pool(), types_mapper=kinds.get, use_threads=False
+    )
     # Arrow lends its memory read-only, and users' code assigns to cells.
-    lent = isinstance(series.dtype, np.dtype) and cells.num_chunks == 1
+    lent = isinstance(series.dtype, np.dtype) and cells.num_chunks == 1 and not cells.null_count
     return series.copy() if lent else series
+
+
+def plain_type(sample: list[str], layout: Layout) -> Any:
+    """Return the Arrow type of texts that are spelled as programs spell it, or None."""
+    if not sample:
+        return None
+    if all(map(_ISO_DATE.fullmatch, sample)):
+        return DATE_TYPE
+    if not all(map(_PLAIN_NUMBER.fullmatch, sample)):
+        return None
+    if all(text.lstrip("-").isdigit() for text in sample):
+        return pa.int64()
+    mark = layout["options"].get("decimal")
+    doubt = layout.get("delimiter") == ";" or layout["hints"].get("decimal") == "comma"
+    if mark is None and (not doubt or any(map(_PROVES_POINT.search, sample))):
+        mark = "point"
+    return pa.float64() if mark == "point" else None
+
+
+def is_exact(numbers: Cells) -> bool:
+    """Say whether numbers are small enough for a float to hold every whole digit."""
+    return all(abs(bound or 0) < 2**53 for bound in pc.min_max(numbers).as_py().values())
 
 
 class TypedColumn:
@@ -110,7 +136,7 @@ class TypedColumn:
         reader = _reader_for(sample)
         typed = self._cast(present, sample)
         if typed is None and reader is not None:
-            typed = self._read(present, reader)
+            typed = self._read(present, sample, reader)
         if typed is None:
             return self._as_text(cells, sample)
         if present.null_count > cells.null_count:
@@ -119,30 +145,21 @@ class TypedColumn:
 
     def _cast(self, cells: Cells, sample: list[str]) -> Cells | None:
         """Convert a column whose cells are all spelled as programs spell them."""
-        if not sample:
+        kind = plain_type(sample, self._layout)
+        if kind is None or (kind != DATE_TYPE and _has_padding_zero(cells)):
             return None
-        if all(re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]{5,15})?", text) for text in sample):
-            return _try_cast(cells, pa.timestamp("us"))
-        if not all(re.fullmatch(r"-?[\d.]+([eE][-+]?\d+)?", text) for text in sample):
+        typed = _try_cast(cells, kind)
+        if kind == pa.float64() and typed is not None and not is_exact(typed):
             return None
-        if _has_padding_zero(cells):
-            return None
-        whole = all(text.lstrip("-").isdigit() for text in sample)
-        if whole and (integers := _try_cast(cells, pa.int64())) is not None:
-            return integers
-        settled = any(re.search(r"^-?0\.|\d{4}\.|\.(\d\d?|\d{4,})$", text) for text in sample)
-        layout = self._layout
-        doubt = layout.get("delimiter") == ";" or layout["hints"].get("decimal") == "comma"
-        mark = layout["options"].get("decimal")
-        if mark == "comma" or (doubt and not settled and not mark):
-            return None
-        numbers = _try_cast(cells, pa.float64())
-        # Past this size, digits may be keys that a float would round.
-        if numbers is None or not (pc.max(pc.abs(numbers)).as_py() or 0) < 2**53:
-            return None
-        return numbers
+        return typed
 
-    def _read(self, cells: Cells, reader: Any) -> Cells | None:
+    def _read(self, cells: Cells, sample: list[str], reader: Any) -> Cells | None:
+        shortcut = {read_numbers: uniform_numbers, read_dates: uniform_moments}.get(reader)
+        if shortcut and (found := shortcut(cells, sample, self._layout)):
+            self.notes += found[1]
+            return found[0]
+        if reader is read_numbers and any(map(is_code, sample)):
+            return None
         distinct = pc.unique(cells).drop_null()
         texts = distinct.to_pylist()
         if reader is read_numbers and any(map(is_code, texts)):
@@ -162,16 +179,19 @@ class TypedColumn:
         return None
 
     def _report_strays(self, cells: Cells, strays: list[str], distinct: int, reader: Any) -> None:
-        if reader is _read_booleans:
-            return
+        if reader is _read_booleans or len(strays) > max(_FEW_STRAYS, distinct / 10):
+            return  # this is a column of text
         found = is_among(cells, strays)
         kind = "numbers" if reader is read_numbers else "dates"
+        first = pc.index(found, True).as_py() + 1
         message = (
             f"holds {kind}, but also {examples_of(strays)} "
             f"({counted(pc.sum(found).as_py(), 'cell')}, the first in data row "
-            f"{pc.index(found, True).as_py() + 1:,}), so it is read as text. To read it as {kind}, "
+            f"{first:,}), so it is read as text. To read it as {kind}, "
             "correct the file or pass --missing with each value that means missing."
         )
+        if first == 1 and "header" in self._layout:
+            message += " If that row is part of the header, pass --header-rows."
         # Categories (1, 2, 3+) and keys (536365, C536379) are of use as text.
         categories = distinct <= 20 and len(cells) >= 5 * distinct
         keys = all(re.fullmatch(r"[A-Z]+-?\d+|\d+-?[A-Z]+\d*", text) for text in strays)
@@ -181,9 +201,10 @@ class TypedColumn:
             self.problem = message
 
     def _as_text(self, cells: Cells, sample: list[str]) -> Cells:
-        found = cells.filter(is_among(cells, NULL_WORDS | {"None"}))
-        if not len(found):
+        suspect = is_among(cells, NULL_WORDS | {"None"})
+        if not pc.any(suspect).as_py():
             return cells
+        found = cells.filter(suspect)
         words = set(pc.unique(found).to_pylist())
         others = [text for text in sample if text not in NULL_WORDS]
         # Among EU and APAC, NA is North America; among DE and ZA, it is Namibia.
@@ -205,7 +226,7 @@ class TypedColumn:
         low, high = pc.min_max(self.cells).as_py().values()
         if low is not None and 25_569 <= low <= high <= 62_093:  # 1970 to 2069
             micros = pc.multiply(pc.subtract(self.cells, 25_569), 86_400_000_000)
-            self.cells = micros.cast(pa.timestamp("us"))
+            self.cells = micros.cast(DATE_TYPE)
             self.notes.append("holds spreadsheet day numbers, which are read as dates.")
         elif low is not None and 1800_01_01 <= low <= high <= 2200_12_31:
             distinct = pc.unique(self.cells).drop_null()
@@ -245,9 +266,16 @@ def _read_booleans(texts: list[str], layout: Layout) -> Reading:
 
 def _has_padding_zero(cells: Cells) -> bool:
     """Find 007 and 0x1F, both of which Arrow would take for numbers."""
-    zeros = cells.filter(pc.starts_with(cells, "0"))
-    longer = pc.greater(pc.binary_length(zeros), 1)
-    return bool(pc.any(pc.and_not(longer, pc.starts_with(zeros, "0."))).as_py())
+    for chunk in cells.chunks:
+        _, bounds, texts = chunk.buffers()
+        if texts:
+            starts = np.frombuffer(bounds, np.int64)[chunk.offset :][: len(chunk) + 1]
+            data = np.frombuffer(texts, np.uint8)
+            zeros = np.flatnonzero(data.take(starts[:-1], mode="clip") == ord("0"))
+            longer = starts[zeros][starts[zeros + 1] - starts[zeros] > 1]
+            if (data[longer + 1] != ord(".")).any():
+                return True
+    return False
 
 
 def _try_cast(cells: Cells, kind: Any) -> Cells | None:

@@ -2,18 +2,21 @@
 
 import csv
 import os
+import re
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from sandsmith.tables.loader.basics import FilePath, Layout, TableError
-from sandsmith.tables.loader.columns import TEXT_TYPE, Cells, tidy_cells
+from sandsmith.tables.loader.basics import Cells, FilePath, Layout, TableError
+from sandsmith.tables.loader.columns import TEXT_TYPE, is_exact, plain_type, tidy_cells
 from sandsmith.tables.loader.grid import gather_columns
-from sandsmith.tables.loader.records import NO_DELIMITER, split_records
+from sandsmith.tables.loader.records import quotes_hold, split_records
 from sandsmith.tables.loader.rows import may_be_footer, may_hold_other_rows
 
+_WIDE_ENCODINGS = ("utf-16", "utf-32")
 _BLOCK = 1 << 20
 _MOST_THREADS = 8
 
@@ -25,14 +28,55 @@ def read_delimited(
     everything = list(range(len(layout["names"])))
     columns = None
     plain = layout["delimiter"] and layout["delimiter"].isascii() and layout["delimiter"] != " "
-    if plain and layout["quote"] and not layout["escape"]:
-        some = sorted({0, *wanted})
-        if some != everything and may_be_footer(_last_row(path, layout)):
-            some = everything
-        columns = _read_regular(path, layout, some)
+    lines = _survey(path, layout) if plain and layout["quote"] == '"' else 0
+    if lines != 0 and not layout["escape"]:
+        footer = may_be_footer(_last_row(path, layout))
+        some = everything if footer else sorted({0, *wanted})
+        # Parsing straight into numbers is quickest, and fails on the first cell that is none.
+        if types := {} if footer else _likely_types(path, layout, some):
+            columns = _read_regular(path, layout, some, types, lines)
+        columns = columns or _read_regular(path, layout, some, {}, lines)
         if columns and some != everything and may_hold_other_rows(columns, layout):
-            columns = _read_regular(path, layout, everything)
+            columns = _read_regular(path, layout, everything, {}, lines)
     return columns or _read_by_line(path, layout, warnings)
+
+
+def _likely_types(path: FilePath, layout: Layout, indexes: list[int]) -> dict[int, Any]:
+    """Pick out the columns that start with plain numbers or dates."""
+    if layout["options"].get("missing"):
+        return {}
+    with open(path, encoding=layout["encoding"], newline="") as file:
+        lines = islice(file, layout["data_line"] - 1, layout["data_line"] + 100)
+        rows = [row for _, row in split_records(lines, layout, checked=False)]
+    types = {}
+    for index in indexes:
+        kind = plain_type([row[index] for row in rows if row[index:] and row[index]], layout)
+        # A repeat of a header such as 2024 must not pass for a number.
+        numeric_name = plain_type([row[index] for row in layout["header"] if row[index]], layout)
+        if kind is not None and numeric_name is None:
+            types[index] = kind
+    if pa.int64() in types.values() and _may_have_codes(path, layout):
+        return {index: kind for index, kind in types.items() if kind != pa.int64()}
+    return types
+
+
+def _may_have_codes(path: FilePath, layout: Layout) -> bool:
+    """Say whether any cell may start like 007 or 0x1F, which Arrow takes for integers."""
+    if layout["encoding"].startswith(_WIDE_ENCODINGS):
+        return True
+    delimiter = ord(layout["delimiter"])
+    with open(path, "rb") as file:
+        # Blocks of whole lines, small enough to stay in the processor's cache.
+        while block := file.read(_BLOCK // 8) + file.readline():
+            data = np.frombuffer(b"\n" + block, np.uint8)
+            found = data[:-2] <= ord(",")  # also white space and quotes
+            if delimiter > ord(","):
+                found |= data[:-2] == delimiter
+            found &= data[1:-1] == ord("0")
+            found &= data[2:] >= ord("0")
+            if found.any() and (data[2:][found] != delimiter).any():
+                return True
+    return False
 
 
 def _read_by_line(path: FilePath, layout: Layout, warnings: list[str]) -> dict[int, Cells]:
@@ -49,40 +93,41 @@ def _read_by_line(path: FilePath, layout: Layout, warnings: list[str]) -> dict[i
 
 
 def _last_row(path: FilePath, layout: Layout) -> list[str]:
-    if not layout["encoding"].startswith("utf-8"):
+    if layout["encoding"].startswith(_WIDE_ENCODINGS):
         return []
     with open(path, "rb") as file:
         file.seek(max(0, os.path.getsize(path) - 65536))
-        lines = file.read().decode("utf-8", "replace").rstrip().splitlines()
+        lines = file.read().decode(layout["encoding"], "replace").rstrip().splitlines()
     return next(split_records(lines[-1:], layout), (0, []))[1]
 
 
-def _survey(path: FilePath, layout: Layout) -> tuple[bool, int]:
-    """Say whether a file has quotes and, if so, count its lines; 0 if Arrow would misread it."""
+def _survey(path: FilePath, layout: Layout) -> int | None:
+    """Count the lines of a file that has quotes. Return 0 if Arrow would misread those."""
     with open(path, "rb") as file:
-        while block := file.read(_BLOCK):
-            if b'"' in block:
-                break
-        else:
-            return False, 0
+        if not any(b'"' in block for block in iter(lambda: file.read(_BLOCK), b"")):
+            return None
     # Arrow takes a quote after a space for text, and the standard library for a quote.
-    spaced = f'{layout["delimiter"]} "'.encode()
-    breaks, tail = 0, b""
+    spaced = re.compile(rb' "(?<=[%s \r\n] ")' % re.escape(layout["delimiter"].encode()))
+    breaks, tail = 0, b"\n"
     with open(path, encoding=layout["encoding"], newline="") as text:
-        native = layout["encoding"].startswith("utf-8")
-        while block := text.buffer.read(_BLOCK) if native else text.read(_BLOCK).encode():
-            if b" " in block and (spaced in block or spaced in tail[-2:] + block[:2]):
-                return True, 0
+        wide = layout["encoding"].startswith(_WIDE_ENCODINGS)
+        while block := text.read(_BLOCK).encode() if wide else bytes(text.buffer.read(_BLOCK)):
             breaks += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             tail = tail[-64:] + block
-    return True, breaks + 1 - tail[len(tail.rstrip()) :].count(b"\n")
+            if b" " in tail and spaced.search(tail):
+                return 0
+    return breaks + 1 - tail[len(tail.rstrip()) :].count(b"\n")
 
 
-def _read_regular(path: FilePath, layout: Layout, indexes: list[int]) -> dict[int, Cells] | None:
-    """Read a file in which each line is one full row. Return None for any other."""
-    quoted, lines = _survey(path, layout)
-    if quoted and not lines:
-        return None
+def _quotes_close(path: FilePath, layout: Layout) -> bool:
+    with open(path, encoding=layout["encoding"], newline="") as file:
+        return quotes_hold(islice(file, layout["data_line"] - 1, None), layout)
+
+
+def _read_regular(
+    path: FilePath, layout: Layout, indexes: list[int], types: dict[int, Any], lines: int | None
+) -> dict[int, Cells] | None:
+    """Read a file in which every row is full. Return None for any other."""
     names = [str(index) for index in range(len(layout["names"]))]
     skipped = layout["data_line"] - 1
     threads = pa.cpu_count()
@@ -98,18 +143,26 @@ def _read_regular(path: FilePath, layout: Layout, indexes: list[int]) -> dict[in
                     encoding=layout["encoding"].replace("utf-8-sig", "utf-8"),
                     use_threads=file.size() > 4 * _BLOCK,
                 ),
-                arrow_csv.ParseOptions(delimiter=layout["delimiter"] or NO_DELIMITER),
+                arrow_csv.ParseOptions(
+                    delimiter=layout["delimiter"], newlines_in_values=lines is not None
+                ),
                 arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, TEXT_TYPE),
+                    column_types={name: types.get(i, TEXT_TYPE) for i, name in enumerate(names)},
+                    check_utf8=False,
                     include_columns=[names[index] for index in indexes],
                     null_values=[""],
                     strings_can_be_null=True,
                 ),
+                memory_pool=pa.system_memory_pool(),  # Arrow's own is slower to touch new memory
             )
+        columns = dict(zip(indexes, table.columns, strict=True))
+        columns |= {index: tidy_cells(columns[index]) for index in indexes if index not in types}
     except pa.ArrowInvalid:
         return None
     finally:
         pa.set_cpu_count(threads)
-    if quoted and table.num_rows != lines - skipped:
+    # Fewer rows than lines means a line break in quotes, perhaps those of a runaway quote.
+    if lines is not None and table.num_rows != lines - skipped and not _quotes_close(path, layout):
         return None
-    return {index: tidy_cells(table[names[index]]) for index in indexes}
+    floats = (columns[index] for index, kind in types.items() if kind == pa.float64())
+    return columns if all(map(is_exact, floats)) else None

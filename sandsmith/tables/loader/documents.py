@@ -38,8 +38,7 @@ def read_document(path: FilePath, layout: Layout, warnings: list[str]) -> dict[s
                 texts += [""] * (count - 1 - len(texts))
                 if isinstance(value, list):
                     value = json.dumps(value, ensure_ascii=False)
-                text = native_text(value, options)
-                texts.append(text if text.isascii() else text.encode("utf-8", "replace").decode())
+                texts.append(_encodable(native_text(value, options)))
     if not columns:
         raise TableError("It holds no records.")
     # {"address": null} beside {"address": {"city": ...}} is a missing city, and no column itself.
@@ -49,6 +48,11 @@ def read_document(path: FilePath, layout: Layout, warnings: list[str]) -> dict[s
         for name, texts in columns.items()
         if name not in parents or any(texts)
     }
+
+
+def _encodable(text: str) -> str:
+    """Spell out half of a surrogate pair, which JSON allows and UTF-8 does not."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
 def _parse_json(text: str, line: int) -> Any:
@@ -70,7 +74,7 @@ def _fields(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         if isinstance(value, dict):
             yield from _fields(value, f"{prefix}{key}.")
         else:
-            yield prefix + key, value
+            yield _encodable(prefix + key), value
 
 
 def _find_records(document: Any, options: dict[str, Any], warnings: list[str]) -> Iterable[Any]:

@@ -6,13 +6,14 @@ from itertools import islice
 import pyarrow as pa
 
 from sandsmith.tables.loader.basics import (
+    Cells,
     Layout,
     TableError,
     check_limit,
     counted,
     examples_of,
 )
-from sandsmith.tables.loader.columns import TEXT_TYPE, Cells, text_cells, tidy_cells
+from sandsmith.tables.loader.columns import TEXT_TYPE, text_cells, tidy_cells
 
 _BATCH_CELLS = 200_000
 
@@ -37,6 +38,11 @@ def gather_columns(
                 yield row[:width]
             elif layout["options"].get("skip_bad_rows"):
                 long.append(number)
+            elif layout["format"] == "xlsx":
+                raise TableError(
+                    f"Row {number:,} has a value to the right of the table. Give its column a "
+                    "name, or pass --skip-bad-rows to leave such rows out."
+                )
             else:
                 raise TableError(
                     f"Line {number:,} has {len(row):,} cells, but the table has "

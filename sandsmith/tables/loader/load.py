@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from sandsmith.tables.loader.basics import (
     LAYOUT_VERSION,
+    Cells,
     FilePath,
     Layout,
     TableError,
@@ -20,8 +21,8 @@ from sandsmith.tables.loader.basics import (
     unique_names,
 )
 from sandsmith.tables.loader.columns import (
+    DATE_TYPE,
     TEXT_TYPE,
-    Cells,
     TypedColumn,
     as_series,
     text_cells,
@@ -60,6 +61,8 @@ def load_table(
         raise TableError(
             f"It is not {layout['encoding']} text throughout. Name its encoding with --encoding."
         ) from error
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise TableError(f"It is damaged, or has an unsupported type: {error}") from error
     except RecursionError:
         raise TableError("It is nested too deeply to be a table.") from None
     rows = len(next(iter(found.values())))
@@ -100,8 +103,8 @@ def _read_columns(
     if layout["format"] == "xlsx":
         found = _read_sheet(path, layout, warnings, problems)
     else:
-        found = read_delimited(path, layout, indexes, warnings)
-    return {names[i]: cells for i, cells in data_rows(found, layout, warnings).items()}
+        found = data_rows(read_delimited(path, layout, indexes, warnings), layout, warnings)
+    return {names[index]: cells for index, cells in found.items()}
 
 
 def _read_sheet(
@@ -132,8 +135,8 @@ def _read_sheet(
                         row[index] = text
                 yield number, row
 
-        columns = gather_columns(filled(), layout, warnings)
-    for index in uncomputed & set(columns):
+        columns = data_rows(gather_columns(filled(), layout, warnings), layout, warnings)
+    for index in uncomputed & {index for index, cells in columns.items() if cells.null_count}:
         problems[names[index]] = (
             f"Column {names[index]!r} has formulas that were never computed. "
             "Open the workbook in a spreadsheet program and save it."
@@ -150,7 +153,7 @@ def _read_parquet(
     try:
         with open(path, "rb") as file:
             table = parquet.ParquetFile(file).read(list(dict.fromkeys(stored)), use_threads=False)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+    except OSError as error:
         raise TableError(f"It is not a readable Parquet file: {error}") from error
     columns = {}
     for index, name in zip(indexes, stored, strict=True):
@@ -177,7 +180,7 @@ def _common_type(cells: Cells) -> Cells:
     if pa.types.is_decimal(kind) and kind.scale:
         return cells.cast(pa.string()).cast(pa.float64())
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return cells.cast(pa.timestamp("us"), safe=False)
+        return cells.cast(DATE_TYPE, safe=False)
     if kind in (pa.string(), TEXT_TYPE):
         cells = cells.cast(TEXT_TYPE)
         return tidy_cells(pc.if_else(pc.equal(cells, ""), pa.scalar(None, TEXT_TYPE), cells))

@@ -105,7 +105,10 @@ def _choose_mark(
     if given := layout["options"].get("decimal"):
         return str(given)
     if proven := proven_marks(numerals.values()):
-        return max(proven, key=proven.__getitem__)
+        mark = max(proven, key=proven.__getitem__)
+        if mark == "comma" and layout.get("delimiter") == ",":  # "1,2" may be a list
+            reading.notes.append("is read as numbers with a decimal comma.")
+        return mark
     doubtful = next((text for text, n in numerals.items() if re.search("[.,]", n[1])), None)
     if doubtful is None:
         return "point"

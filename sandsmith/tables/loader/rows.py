@@ -6,8 +6,8 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sandsmith.tables.loader.basics import Layout, counted, examples_of
-from sandsmith.tables.loader.columns import Cells, TypedColumn, is_among
+from sandsmith.tables.loader.basics import Cells, Layout, counted, examples_of
+from sandsmith.tables.loader.columns import TEXT_TYPE, TypedColumn, is_among
 
 _TOTAL_WORDS = ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "合计")
 _TOTAL_LABELS = frozenset(
@@ -44,6 +44,8 @@ def _blank(columns: dict[int, Cells]) -> Cells:
 
 def _equal_to(row: list[str], columns: dict[int, Cells]) -> Cells:
     same = None
+    if any(row[index] and cells.type != TEXT_TYPE for index, cells in columns.items()):
+        return pa.array([], pa.bool_())
     for index, cells in columns.items():
         here = pc.equal(cells, row[index]) if row[index] else cells.is_null()
         same = here if same is None else pc.and_(same, here)
@@ -67,11 +69,12 @@ def data_rows(columns: dict[int, Cells], layout: Layout, warnings: list[str]) ->
     if len(columns) > 1:
         for row in layout["header"]:
             leave_out(_equal_to(row, columns), "repeated header row")
-    if len(columns) == len(layout["names"]) > 1:
+    texts = all(cells.type == TEXT_TYPE for cells in columns.values())  # as with any footer
+    if texts and len(columns) == len(layout["names"]) > 1:
         end = _end_of_data(columns, layout, warnings)
         columns = {index: cells.slice(0, end) for index, cells in columns.items()}
     first = columns[0]
-    if count := pc.sum(is_among(first, _TOTAL_LABELS)).as_py():
+    if first.type == TEXT_TYPE and (count := pc.sum(is_among(first, _TOTAL_LABELS)).as_py()):
         warnings.append(
             f"Kept {counted(count, 'row')} labelled as a total. If such a row adds up others, "
             "remove it from the file, or sums will count those twice."

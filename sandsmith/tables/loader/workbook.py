@@ -68,7 +68,9 @@ def sheet_quirks(sheet: Any) -> tuple[list[tuple[int, int, int]], set[int]]:
     """
     from openpyxl.utils import range_boundaries
 
-    merged, uncomputed, tail = set(), set(), b""
+    merged: set[bytes] = set()
+    uncomputed: set[bytes] = set()
+    tail = b""
     with sheet._get_source() as source:
         while block := source.read(1 << 20):
             block, tail = tail + block, block[-16384:]

@@ -1,13 +1,12 @@
 """Works out what separates and quotes the cells of a text file."""
 
-import csv
 import re
 from collections import Counter
 from typing import Any
 
 from sandsmith.tables.loader.basics import Layout, TableError
 from sandsmith.tables.loader.numerals import split_numeral
-from sandsmith.tables.loader.records import split_records
+from sandsmith.tables.loader.records import quotes_hold, split_records
 
 # In a tie the first wins: prose and numbers hold commas far more often than tabs.
 _DELIMITERS = "\t;|,"
@@ -26,10 +25,13 @@ def find_dialect(lines: list[str], given: str | None) -> dict[str, Any]:
     best = max(choices, key=lambda dialect: _regularity(lines, dialect))
     if not given and _is_one_column(lines, best):
         best = _dialect(" " if _is_spaced_table(lines) else None)
-    if any('\\"' in line for line in lines) and not _quotes_hold(lines, best):
+    if _is_single_quoted(lines, best["delimiter"] or ","):
+        single = {**best, "quote": "'"}
+        return single if _regularity(lines, single) >= _regularity(lines, best) else best
+    if any('\\"' in line for line in lines) and not quotes_hold(lines, best):
         escaped = {**best, "escape": "\\"}
-        best = escaped if _quotes_hold(lines, escaped) else best
-    if best["delimiter"] == "\t" and not _quotes_hold(lines, best):
+        best = escaped if quotes_hold(lines, escaped) else best
+    if best["delimiter"] == "\t" and not quotes_hold(lines, best):
         # Many programs write TSV with no quoting at all.
         bare = {**best, "quote": None}
         best = bare if _regularity(lines, bare) == 1 else best
@@ -65,6 +67,10 @@ def _is_one_column(lines: list[str], dialect: Layout) -> bool:
     body = [line.strip() for line in lines[1:] if line.strip()]
     if dialect["delimiter"] == "," and all(map(split_numeral, body)):
         return True
+    if lines[1].strip() and all(", " in line and "  " not in line for line in body):
+        rows = [line.split(", ") for line in body]  # "Name" over "Lovelace, Ada"
+        if max(map(len, rows)) == 2 == max(widths) and not any(split_numeral(r[1]) for r in rows):
+            return True
     later = widths[len(widths) // 2 :]
     return later.count(1) * 2 > len(later) or sum(width > 1 for width in widths) < 2
 
@@ -77,16 +83,11 @@ def _is_spaced_table(lines: list[str]) -> bool:
     return all(sum(bool(split_numeral(cell)) for cell in row) >= 2 for row in rows[1:])
 
 
-def _quotes_hold(lines: list[str], dialect: Layout) -> bool:
-    rows = csv.reader(
-        lines,
-        delimiter=dialect["delimiter"] or ",",
-        escapechar=dialect["escape"],
-        skipinitialspace=True,
-        strict=True,
-    )
-    try:
-        list(rows)
-    except csv.Error:
-        return False
-    return True
+def _is_single_quoted(lines: list[str], delimiter: str) -> bool:
+    def quoted(quote: str) -> list[bool]:
+        mark = re.escape(delimiter)
+        cell = re.compile(rf"(?:^|{mark}){quote}[^{quote}]*{quote}(?:{mark}|\r?$)")
+        return [cell.search(line) is not None for line in lines]
+
+    singles = quoted("'")
+    return (singles[0] or sum(singles) * 2 > len(lines)) and not any(quoted('"'))

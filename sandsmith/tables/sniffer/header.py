@@ -16,6 +16,8 @@ Row = list[str]
 
 _MOST_TITLE_ROWS = 200
 _MOST_HEADER_ROWS = 4
+# A line under the names, or dashes in place of units.
+_RULE = r":?[-=][-=:]*"
 _UNIT = re.compile(rf"[(\[].*[)\]]|(?:in )?(?:{UNIT_PATTERN}|[gmlLshtVK])(?:/\w{{1,3}})?")
 
 
@@ -79,7 +81,7 @@ class _Body:
 
     def is_prose(self, row: Row) -> bool:
         """Recognise a title that is split at its commas, above a header of the right length."""
-        wordy = any(cell.count(" ") >= 2 for cell in row)
+        wordy = row[0].startswith("# ") or any(cell.count(" ") >= 2 for cell in row)
         return wordy and self.has_fitting_header and len(row) not in self.lengths
 
     def is_data(self, row: Row) -> bool:
@@ -128,15 +130,25 @@ def find_header(rows: list[Row], options: dict[str, Any]) -> tuple[int, int]:
 
 def _first_row(rows: list[Row], body: _Body) -> int:
     filled = [(index, row) for index, row in enumerate(rows[:_MOST_TITLE_ROWS]) if any(row)]
-    widest = 0
+    if body.extent == 1:
+        # Above a single column, a title is told by its mark or by the gap below it.
+        for (index, row), (below, under) in pairwise(filled):
+            titled = below > index + 1 and body.is_labels(under)
+            if not (titled or (row[0].startswith(("#", "```")) and not body.is_data(under))):
+                return index
+    widest = values = 0
     for index, row in filled:
         extent = row_extent(row)
         after_gap = index > 0 and not any(rows[index - 1])
         # Titles and export details are narrower than the row of labels that follows them.
         wider = extent > widest or (after_gap and extent == widest == 2 and index < 30)
         complete = extent >= body.extent and _filled(row) * 2 > body.filled
-        if widest and wider and complete and row != filled[0][1] and body.is_labels(row):
+        labels = body.is_labels(row) if body.kinds else after_gap and extent > widest
+        if widest and wider and complete and labels and row != filled[0][1]:
             return index
+        values += bool(body.split(row)[1])
+        if values > 1 and body.is_labels(filled[0][1]) and widest >= body.extent:
+            break  # these rows are a table themselves
         if not body.is_prose(row):
             widest = max(widest, extent if _filled(row) > 1 else 1)
         widest = max(widest, 1)
@@ -162,7 +174,7 @@ def _can_name(row: Row) -> bool:
 
 
 def _continues_header(header: list[Row], row: Row, body: _Body) -> bool:
-    if row == header[-1]:
+    if row == header[-1] or re.fullmatch(_RULE, "".join(row)):
         return True
     if not body.is_labels(row):
         return False
@@ -172,9 +184,9 @@ def _continues_header(header: list[Row], row: Row, body: _Body) -> bool:
     if _is_units(list(labels.values())):
         return True
     # A first row of "Bob, absent" is data, and its stray word is reported later.
-    if len(labels) < len(body.kinds) or len(set(labels.values())) < 2:
-        return len(labels) == len(body.kinds) and not _can_name(header[-1])
-    return True
+    if len(labels) < len(body.kinds):
+        return False
+    return len(set(labels.values())) > 2 or not _can_name(header[-1])
 
 
 def _is_units(row: Row) -> bool:
@@ -183,7 +195,8 @@ def _is_units(row: Row) -> bool:
 
 def header_names(header: list[Row], width: int) -> list[str]:
     """Name columns from the header's rows, each `width` long. Repeats are not yet numbered."""
-    rows = list({tuple(row): row for row in header}.values())
+    rows = [row for row in header if not re.fullmatch(_RULE, "".join(row))] or header
+    rows = list({tuple(row): row for row in rows}.values())
     used = max(map(row_extent, rows), default=0)
     enough = [row for row in rows if _can_name(row) and row_extent(row) == used]
     enough = [row for row in enough if not _is_units(row)]

@@ -40,7 +40,10 @@ _OTHER_FORMATS = {
     (b"%PDF-",): "a PDF. Export the table as CSV",
     (b"SQLite format 3",): "a SQLite database. Export a table as CSV",
 }
-_JSON_START = r'\s*(\{\s*["}]|\[\s*([\[\]{"]|[-\d.]+\s*,))'
+# JSON under a comment or a code fence is not valid, but it must not pass for CSV.
+_JSON_START = (
+    r'\s*(?:(?://|#|```).*\n\s*)*(\{\s*["}]|\[\s*([\[\]{"]|([-\d.]+|null|true|false)\s*,))'
+)
 _FORMATS = "CSV, TSV, xlsx, Parquet, JSON or JSON Lines"
 
 

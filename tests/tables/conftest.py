@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from sandsmith.core.config import DataConfig
+from sandsmith.tables import sniff
+from sandsmith.tables.layout import reading
+from sandsmith.tables.loader.load import column_type, load_table
+
+
+class Read:
+    """A loaded table in plain Python values, with None for missing."""
+
+    def __init__(self, table, warnings):
+        self.table = table
+        self.values = {
+            name: [None if gap else value for value, gap in zip(cells, cells.isna(), strict=True)]
+            for name, cells in table.items()
+        }
+        self.types = {name: column_type(cells) for name, cells in table.items()}
+        self.problems = table.attrs["problems"]
+        self.warnings = " ".join(warnings)
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Read text, bytes or a path, as a sandbox would: no extension, the layout through JSON."""
+
+    def read(content, columns=None, **settings):
+        path = content
+        if isinstance(content, str | bytes):
+            path = tmp_path / "input"
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        layout = json.loads(json.dumps(sniff(path, DataConfig(**settings))))
+        with reading(path):
+            return Read(*load_table(path, layout, columns))
+
+    return read
