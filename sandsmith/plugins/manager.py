@@ -213,8 +213,8 @@ def _is_factory(value: object) -> bool:
 
 def _check_hooks(manager: pluggy.PluginManager, plugin: object) -> None:
     """Catch the slips that would make a hook do nothing. An optional hook may be a newer one."""
-    for name in dir(plugin):
-        options = manager.parse_hookimpl_opts(plugin, name)
+    marked = {name: manager.parse_hookimpl_opts(plugin, name) for name in dir(plugin)}
+    for name, options in marked.items():
         if options is None:
             if name in HOOKS.values():
                 raise _Fault(f"{name} is not decorated with @sandsmith.core.hookimpl")
@@ -224,3 +224,5 @@ def _check_hooks(manager: pluggy.PluginManager, plugin: object) -> None:
             raise _Fault(f"there is no hook '{hook}'. {did_you_mean(hook, HOOKS.values())}")
         if inspect.iscoroutinefunction(getattr(plugin, name)):
             raise _Fault(f"{name} must be an ordinary function, not async")
+    if not any(marked.values()):
+        raise _Fault("its entry point has no function decorated with @sandsmith.core.hookimpl")

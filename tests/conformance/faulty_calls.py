@@ -57,6 +57,16 @@ class WaitsForChildren(Box):
         return result
 
 
+@fault("no_call_is_left_waiting", "still waiting")
+class LosesACompletionNowAndThen(Box):
+    calls = 0
+
+    async def run(self, code, **options):
+        self.calls += 1
+        result = await super().run(code, **options)
+        return result if self.calls % 16 else await asyncio.Future()
+
+
 @fault("duration_is_measured", "between 0.05")
 class CountsMilliseconds(Box):
     def report(self, result):

@@ -37,6 +37,7 @@ BROKEN = {
     ),
     "misspells the prefix": (announcing("bad", hook="sandsmit_validators"), "Did you mean"),
     "forgets the decorator": (announcing("bad").replace("@hookimpl", ""), "not decorated"),
+    "has no hook": ("", "no function decorated"),
     "has an async hook": (announcing("bad").replace("def sands", "async def sands"), "not async"),
     "gives its hook an argument": (announcing("bad").replace("tors()", "tors(app)"), "app"),
     "raises in its hook": (announcing("bad", "1 / 0"), "ZeroDivisionError"),

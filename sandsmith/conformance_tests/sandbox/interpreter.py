@@ -3,7 +3,7 @@
 import asyncio
 import base64
 
-from sandsmith.conformance_tests.checks import Checklist, expect, same
+from sandsmith.conformance_tests.checks import Checklist, expect, same, within
 from sandsmith.conformance_tests.sandbox.rig import (
     SandboxRig,
     evaluate,
@@ -104,6 +104,17 @@ async def background_work_does_not_hold_a_call(rig: SandboxRig) -> None:
     await evaluate(box, code, SECONDS=rig.patience)
     running = await evaluate(box, "child.poll() is None, thread.is_alive()")
     same("whether the child and the thread outlasted the call", running, (True, True))
+
+
+@check("The end of a call is inferred from its output, or its last message can be missed.")
+async def no_call_is_left_waiting(rig: SandboxRig) -> None:
+    """Silent calls return, in quick succession and after the sandbox has been idle."""
+    box = await rig.open()
+    for number in range(21):
+        await asyncio.sleep(0.3 if number == 20 else 0)
+        call = evaluate(box, f"last = {number}")
+        await within(rig.patience, call, f"call {number + 1}, which prints nothing, to return")
+    same("the last call's variable", await evaluate(box, "last"), 20)
 
 
 @check("duration_s is never set, or is in another unit.")

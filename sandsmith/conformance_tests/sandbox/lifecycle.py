@@ -135,13 +135,16 @@ async def nothing_outlives_a_killed_host(rig: SandboxRig) -> None:
         job = pickle.dumps((type(backend), backend.options, backend.workdir, rig.spec(), code))
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise NotVerified(f"the backend cannot be made again in a new process: {error}") from error
-    host = await rig.host_process("-P", owner.__file__)
+    complaints = rig.folder() / "stderr"
+    with complaints.open("wb") as file:
+        host = await rig.host_process("-P", owner.__file__, stderr=file)
     assert host.stdin is not None
     assert host.stdout is not None
     host.stdin.write(pickle.dumps(sys.path) + job)
     workspace = (await host.stdout.readline()).decode().strip()
     if not workspace:
-        raise NotVerified("the backend could not open a sandbox in a new process")
+        reason = complaints.read_text(errors="replace").strip().rpartition("\n")[2]
+        raise NotVerified(f"the backend could not open a sandbox in a new process: {reason}")
     visible = _is_running(mark)
     await backend.reap()
     spared = _is_running(mark) == visible

@@ -2,7 +2,6 @@
 
 import ast
 import asyncio
-import logging
 import pickle
 import sys
 
@@ -21,5 +20,4 @@ async def _own() -> None:
 
 
 if __name__ == "__main__":
-    logging.disable(logging.WARNING)  # the suite has shown the backend's warnings already
     asyncio.run(_own())
