@@ -1,6 +1,16 @@
 """The names that `sandsmith` exports. Once released, each must keep working."""
 
-from sandsmith.app import Sandsmith, open_async_sandbox, open_model, open_sandbox
+from sandsmith.app import Sandsmith, ask, build_graph, open_async_sandbox, open_model, open_sandbox
 from sandsmith.core.errors import SandsmithError
+from sandsmith.core.workflows.ask.answer import Answer
 
-__all__ = ["Sandsmith", "SandsmithError", "open_async_sandbox", "open_model", "open_sandbox"]
+__all__ = [
+    "Answer",
+    "Sandsmith",
+    "SandsmithError",
+    "ask",
+    "build_graph",
+    "open_async_sandbox",
+    "open_model",
+    "open_sandbox",
+]

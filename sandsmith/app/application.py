@@ -20,6 +20,8 @@ from sandsmith.plugins.manager import Plugins
 if TYPE_CHECKING:
     from sandsmith.app.model_handles import BlockingModel
     from sandsmith.app.models import Models
+    from sandsmith.app.parts import ConfiguredParts
+    from sandsmith.core.workflows.ask.answer import Answer
 
 
 class Runtime:
@@ -41,6 +43,18 @@ class Runtime:
         models = Models(self.config, self.plugins)
         self._owned.push_async_callback(models.close)
         return models
+
+    @cached_property
+    def parts(self) -> ConfiguredParts:
+        from sandsmith.app.parts import ConfiguredParts
+
+        return ConfiguredParts(self)
+
+    @cached_property
+    def ask_graph(self) -> Any:
+        from sandsmith.app.graphs import build_graph
+
+        return build_graph(self, "ask")
 
     async def open_sandbox(self, mode: str | None, overrides: Mapping[str, Any]) -> Sandbox:
         settings = self.sandboxes.settings(mode, **overrides)
@@ -74,6 +88,24 @@ class Sandsmith:
         self._runtime = Runtime(config)
         # Graphs and sandboxes may outlive this object, so only `close` or exit ends the runtime.
         self._close = weakref.finalize(self._runtime, self._runtime.close)
+
+    def ask(self, question: str, data: str | os.PathLike[str], *, fresh: bool = False) -> Answer:
+        """Answer a question about a data file. With `fresh`, no existing tool is reused.
+
+        A question that is declined, or code that fails, is an `Answer` with that status. Bad
+        input, bad config and an unavailable service raise a `SandsmithError`.
+        """
+        from sandsmith.app import graphs
+        from sandsmith.app.log_file import logging_to
+
+        with logging_to(self._runtime.config):
+            return self._runtime.loop.call(graphs.ask(self._runtime, question, data, fresh))
+
+    def build_graph(self, workflow: str = "ask", *, checkpointer: Any = None) -> Any:
+        """Return a workflow as a compiled LangGraph graph."""
+        from sandsmith.app.graphs import build_graph
+
+        return build_graph(self._runtime, workflow, checkpointer)
 
     def open_sandbox(self, mode: str | None = None, **settings: Any) -> BlockingSandbox:
         """Open a fresh sandbox. Keywords are `sandbox` config keys. No code policy applies."""

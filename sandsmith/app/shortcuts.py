@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sandsmith.app.model_handles import BlockingModel
     from sandsmith.app.sandbox_handles import BlockingSandbox
     from sandsmith.core.sandbox import Sandbox
+    from sandsmith.core.workflows.ask.answer import Answer
 
 _apps: dict[tuple[int, str], Sandsmith] = {}
 _lock = threading.Lock()
@@ -27,6 +28,16 @@ def _app() -> Sandsmith:
         if key not in _apps:
             _apps[key] = Sandsmith(config)
         return _apps[key]
+
+
+def ask(question: str, data: str | os.PathLike[str], *, fresh: bool = False) -> Answer:
+    """Answer a question about a data file. See `Sandsmith.ask`."""
+    return _app().ask(question, data, fresh=fresh)
+
+
+def build_graph(workflow: str = "ask", *, checkpointer: Any = None) -> Any:
+    """Return a workflow as a compiled LangGraph graph."""
+    return _app().build_graph(workflow, checkpointer=checkpointer)
 
 
 def open_sandbox(mode: str | None = None, **settings: Any) -> BlockingSandbox:

@@ -11,13 +11,18 @@ import typer
 
 # Each command is the function of the same name in `sandsmith.cli.commands.<name>`.
 COMMANDS = (
-    "conformance",
+    "ask",
     "data",
+    "tools",
     "run",
-    "clean",
-    "new_plugin",
-    "plugins",
+    "eval",
+    "doctor",
     "pull",
+    "clean",
+    "graph",
+    "plugins",
+    "new_plugin",
+    "conformance",
 )
 
 

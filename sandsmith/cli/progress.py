@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from sandsmith.cli.output import plain, tell
-from sandsmith.core.events import Event, ModelCall, Notice, Progress, StepFinished, StepStarted
+from sandsmith.core.events import (
+    Event,
+    ModelCall,
+    Notice,
+    Progress,
+    StepFinished,
+    StepStarted,
+    listening,
+)
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -83,3 +93,11 @@ class ProgressView:
             self._live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False)
             self._live.start()
         self._live.update(row)
+
+
+@contextmanager
+def hearing_notices() -> Iterator[set[str]]:
+    """Collect the warnings that the view shows as they happen."""
+    told: set[str] = set()
+    with listening(lambda event: told.add(event.message) if isinstance(event, Notice) else None):
+        yield told

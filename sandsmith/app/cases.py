@@ -1,0 +1,217 @@
+"""Files of questions: reading them, answering them resumably, and scoring the answers."""
+
+import asyncio
+import hashlib
+import json
+import math
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from sandsmith.app.application import Runtime
+from sandsmith.app.graphs import ask
+from sandsmith.core.config import Config, PathsConfig
+from sandsmith.core.errors import ConfigError, InputError, SandsmithError, ServiceError
+from sandsmith.core.figures import is_number
+from sandsmith.core.workflows.ask.answer import Answer
+from sandsmith.registry.files import safe_name
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str | int
+    data: Path
+    question: str
+    expect: Any = None
+
+
+def read_cases(path: Path, *, scored: bool) -> list[Case]:
+    """Read a JSON Lines file. Every line is checked before any question is asked."""
+    needed = ("id", "data", "question", *["expect"] * scored)
+    cases: dict[str | int, Case] = {}
+    try:
+        lines = path.read_bytes().decode("utf-8-sig").split("\n")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            given = json.loads(line)
+        except (ValueError, RecursionError):
+            given = None
+        kinds = {"id": str | int, "data": str, "question": str, "expect": list | dict | None}
+        if not isinstance(given, dict) or not all(
+            key in given and isinstance(given[key], kinds[key])
+            for key in needed  # type: ignore[arg-type]
+        ):
+            raise InputError(
+                f"{path}, line {number}: a case is a JSON object with {', '.join(needed)}."
+            )
+        if scored and given["expect"] in ([], {}):
+            raise InputError(f"{path}, line {number}: expect is empty, so any answer would pass.")
+        if given["id"] in cases:
+            raise InputError(f"{path}, line {number}: the id {given['id']!r} is used twice.")
+        data = path.parent / given["data"]
+        cases[given["id"]] = Case(given["id"], data, given["question"], given.get("expect"))
+    if not cases:
+        raise InputError(f"{path} has no cases.")
+    return list(cases.values())
+
+
+async def answer_all(
+    runtime: Runtime,
+    cases: Sequence[Case],
+    out: Path,
+    *,
+    jobs: int = 1,
+    on_done: Callable[[Case, Record], None],
+) -> list[Record]:
+    """Answer the cases that `out` lacks, adding a line to it as each ends. Return all records.
+
+    A service that is down stops the run, which can then be resumed. Any other error is one
+    case's outcome.
+    """
+    done = _finished(out)
+    turns = asyncio.Semaphore(jobs)
+
+    async def answer(case: Case) -> None:
+        async with turns:
+            try:
+                found = await ask(runtime, case.question, case.data)
+            except (ServiceError, ConfigError):
+                raise
+            except SandsmithError as error:
+                found = Answer(status="failed", errors=[str(error)])
+            record = {"id": case.id, "question": case.question, **asdict(found)}
+            _append(out, record)
+            done[case.id, case.question] = record
+            on_done(case, record)
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for case in cases:
+                if (case.id, case.question) not in done:
+                    group.create_task(answer(case))
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [done[case.id, case.question] for case in cases]
+
+
+@contextmanager
+def own_registry(
+    runtime: Runtime, cases: Path, out: Path | None, fresh: bool
+) -> Iterator[tuple[Runtime, Path]]:
+    """Give an evaluation a runtime with tools of its own, and the file for its answers.
+
+    Its folder is named after the cases and the settings, so that one model never gains from
+    another's tools, and the same command resumes.
+    """
+    config = runtime.config
+    settings = config.model_dump_json(exclude={"home", "paths", "logging", "sandbox"})
+    key = hashlib.sha256(
+        cases.read_bytes() + f"{cases.absolute()}{settings}{out}".encode()
+    ).hexdigest()
+    folder = config.home / "evals" / f"{safe_name(cases.stem, 'cases')}_{key[:12]}"
+    answers = out or folder / "answers.jsonl"
+    if fresh:
+        _finished(answers)  # refuses a file that is not ours to remove
+        answers.unlink()
+        shutil.rmtree(folder, ignore_errors=True)
+    kept = Config(home=folder)
+    own = [
+        key for key in PathsConfig.model_fields if key not in ("prompts_dir", "sandbox_workspace")
+    ]
+    paths = config.paths.model_copy(update={key: kept.path(key) for key in own})
+    with closing(Runtime(config.model_copy(update={"paths": paths}))) as trial:
+        yield trial, answers
+
+
+def _finished(out: Path) -> dict[tuple[Any, str], Record]:
+    """Return the records of an earlier run, dropping a last line that a kill cut short."""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("a+b") as file:
+            file.seek(0)
+            *lines, rest = file.read().split(b"\n")
+            records = [json.loads(line) for line in lines if line.strip()]
+            done = {(r["id"], r["question"]): r for r in records if r["status"]}
+            if rest and not b'{"id":'.startswith(rest[:6]):
+                raise ValueError(rest)
+            file.truncate(file.tell() - len(rest))
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{out} holds something other than answers. Choose another --out."
+        ) from error
+    return done
+
+
+def _append(out: Path, record: Record) -> None:
+    try:
+        with out.open("a", encoding="ascii") as file:
+            file.write(json.dumps(record) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise ConfigError(f"Cannot write {out}: {error.strerror}. Run again to go on.") from error
+
+
+def verdict(expect: Any, record: Mapping[str, Any]) -> str:
+    """Return `right`, `wrong` (answered, but not so) or `unanswered`."""
+    if record["status"] != "answered":
+        return "right" if expect is None and record["status"] == "declined" else "unanswered"
+    result = record["result"]
+    if isinstance(expect, dict):
+        right = all(key in result and _equal(want, result[key]) for key, want in expect.items())
+    else:
+        items = list(_keys_and_values(result))
+        right = expect is not None and all(any(_like(w, got) for got in items) for w in expect)
+    return "right" if right else "wrong"
+
+
+def score(cases: Sequence[Case], records: Sequence[Record]) -> dict[str, Any]:
+    verdicts = [verdict(c.expect, record) for c, record in zip(cases, records, strict=True)]
+    used = {
+        key: [record["usage"].get(key, 0) for record in records]
+        for key in ("model_calls", "input_tokens", "output_tokens", "seconds")
+    }
+    return {
+        "cases": len(cases),
+        **{name: verdicts.count(name) for name in ("right", "wrong", "unanswered")},
+        **{key: sum(amounts) for key, amounts in used.items()},
+        "median_model_calls": median(used["model_calls"]),
+        "verdicts": {str(case.id): found for case, found in zip(cases, verdicts, strict=True)},
+    }
+
+
+def _keys_and_values(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict):
+        yield from value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _keys_and_values(item)
+    else:
+        yield value
+
+
+def _like(wanted: Any, got: Any) -> bool:
+    if is_number(wanted) and is_number(got):
+        return wanted == got if isinstance(wanted, int) else math.isclose(wanted, got, rel_tol=1e-3)
+    return str(wanted).casefold() == str(got).casefold()
+
+
+def _equal(wanted: Any, got: Any) -> bool:
+    if is_number(wanted) and is_number(got):
+        return abs(wanted - got) <= 1e-6
+    return bool(wanted == got) or str(wanted) == str(got)

@@ -1,0 +1,79 @@
+"""Checks that the configured parts can work."""
+
+import tempfile
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from sandsmith.app.application import Runtime
+from sandsmith.core.errors import SandsmithError
+from sandsmith.core.results import Health
+
+_NEEDED_IN_SANDBOX = ("pandas", "pyarrow", "scipy", "matplotlib")
+_FIND_MISSING = """
+import importlib.util
+print(*(name for name in {names!r} if importlib.util.find_spec(name) is None))
+"""
+
+Report = list[tuple[str, Health]]
+
+
+async def examine(runtime: Runtime) -> Report:
+    """Return each check's name and outcome. One that fails does not stop the others."""
+    checks: dict[str, Callable[[Runtime], Awaitable[Report]]] = {
+        "state": _state,
+        "plugins": _plugins,
+        "sandbox": _sandbox,
+        "model": _models,
+    }
+    report: Report = []
+    for name, check in checks.items():
+        try:
+            report += await check(runtime)
+        except SandsmithError as error:
+            report.append((name, Health(ok=False, detail=str(error))))
+    return report
+
+
+async def _state(runtime: Runtime) -> Report:
+    home: Path = runtime.config.home
+    active = len(runtime.parts.registry.tools("active"))
+    try:
+        tempfile.TemporaryFile(dir=next(p for p in (home, *home.parents) if p.exists())).close()
+    except OSError as error:
+        fix = "Set SANDSMITH_HOME to a folder that you can write to."
+        return [("state", Health(ok=False, detail=f"{home}: {error.strerror}", fix=fix))]
+    return [("state", Health(ok=True, detail=f"{home}; active tools: {active}"))]
+
+
+async def _plugins(runtime: Runtime) -> Report:
+    runtime.parts.validators(())
+    found = runtime.plugins
+    broken = "; ".join(f"{bad.plugin}: {bad.reason}" for bad in found.broken)
+    fix = "Reinstall it, or add it to plugins.disabled." if broken else ""
+    return [
+        ("plugins", Health(ok=not broken, detail=broken or f"{len(found.entries)} found", fix=fix))
+    ]
+
+
+async def _sandbox(runtime: Runtime) -> Report:
+    name, backend = await runtime.sandboxes.choose(runtime.sandboxes.settings())
+    health = await backend.check()
+    if not health.ok:
+        return [(f"sandbox {name}", health)]
+    async with runtime.parts.sandbox(preload=()) as box:
+        result = await box.run(_FIND_MISSING.format(names=_NEEDED_IN_SANDBOX))
+    lacking = result.stdout.split() if result.status == "ok" else _NEEDED_IN_SANDBOX
+    libraries = Health(
+        ok=not lacking,
+        detail=f"lacks {', '.join(lacking)}" if lacking else ", ".join(_NEEDED_IN_SANDBOX),
+        fix="Install them in the sandbox's image." if lacking else "",
+    )
+    return [(f"sandbox {name}", health), ("sandbox libraries", libraries)]
+
+
+async def _models(runtime: Runtime) -> Report:
+    found: dict[str, Health] = {}
+    for client in [await runtime.models.for_role(role) for role in ("reasoning", "coding")]:
+        if not {model.name for model in client.models} <= found.keys():
+            found.update(await client.check())
+    return [(f"model {name}", health) for name, health in found.items()]

@@ -1,0 +1,77 @@
+"""Gives workflows their parts, as the configuration chooses them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from sandsmith.core.errors import ConfigError, did_you_mean
+from sandsmith.core.events import report_warning
+from sandsmith.core.recipe import Recipe
+from sandsmith.core.settings import validate
+from sandsmith.registry import Registry
+
+if TYPE_CHECKING:
+    from sandsmith.app.application import Runtime
+    from sandsmith.core.model_client import ModelClient
+    from sandsmith.core.sandbox import Sandbox
+    from sandsmith.core.validator import Validator
+    from sandsmith.prompts import Prompts
+
+
+class ConfiguredParts:
+    """Each part is made when it is first needed."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._validators: dict[str, Validator] = {}
+        self.config = runtime.config
+        self.loop = runtime.loop
+        self.registry = Registry(runtime.config)
+
+    @cached_property
+    def prompts(self) -> Prompts:
+        from sandsmith.prompts import Prompts
+
+        return Prompts(self.config.path("prompts_dir"))
+
+    @cached_property
+    def recipes(self) -> Mapping[str, Recipe]:
+        """Every usable recipe. Without a broken one, its questions go to the coding model."""
+        plugins, found = self._runtime.plugins, {}
+        for name in sorted(plugins.names("recipe") - set(self.config.plugins.disabled)):
+            try:
+                recipe = plugins.load("recipe", name)
+                if not isinstance(recipe, Recipe) or f"def {name}(" not in recipe.code:
+                    raise ConfigError(f"'{name}' is not a Recipe whose code defines {name}().")
+            except ConfigError as error:
+                report_warning(str(error))
+            else:
+                found[name] = recipe
+        return found
+
+    async def model(self, role: Literal["reasoning", "coding"]) -> ModelClient:
+        return await self._runtime.models.for_role(role)
+
+    def sandbox(self, **settings: Any) -> AbstractAsyncContextManager[Sandbox]:
+        sandboxes = self._runtime.sandboxes
+        return sandboxes.open(sandboxes.settings(**settings))
+
+    def validators(self, names: Iterable[str]) -> Mapping[str, Validator]:
+        plugins, section = self._runtime.plugins, self.config.validation
+        if unknown := sorted(section.options.keys() - plugins.names("validator")):
+            raise ConfigError(
+                f"Unknown setting 'validation.options.{unknown[0]}': options go under a "
+                f"validator's name. {did_you_mean(unknown[0], plugins.names('validator'))}"
+            )
+        own = (name for name in names if name not in self.config.plugins.disabled)
+        chosen = [*own, *section.extra_validators]
+        for name in set(chosen) - self._validators.keys():
+            kind = plugins.load("validator", name)
+            options = section.options.get(name, {})
+            self._validators[name] = kind(
+                validate(kind.Options, options, f"validation.options.{name}")
+            )
+        return {name: self._validators[name] for name in chosen}

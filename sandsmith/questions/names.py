@@ -1,0 +1,210 @@
+"""Finds the columns and cell values that some words may refer to."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sandsmith.questions.items import Field, Item
+from sandsmith.questions.lexicon import FILLER, GRAMMAR, LEXICON, ROW_NOUNS
+from sandsmith.questions.thesaurus import COLUMN_SYNONYMS, OPPOSITES, VALUE_SYNONYMS
+from sandsmith.questions.tokens import name_words, singular, stem, words
+from sandsmith.tables import Profile
+
+Words = tuple[str, ...]
+
+# What each kind of likeness costs.
+EXACT, INFLECTED, SHORTENED, PARTIAL, SYNONYM = range(5)
+
+_IDENTIFIERS = {"id", "key", "no", "number"}
+_FLAG_PREFIXES = {"is", "has", "was", "had"}
+
+
+class Names:
+    """A table's vocabulary."""
+
+    def __init__(self, profile: Profile, title: str = "") -> None:
+        self.fields = [
+            Field(
+                column.name,
+                column.type,
+                column.distinct,
+                column.distinct == profile.rows,
+                tuple(column.values),
+                column.minimum,
+                column.maximum,
+                column.problem is not None,
+            )
+            for column in profile.columns
+        ]
+        identified = (f.words[:-1] for f in self.fields if f.unique and f.words[-1:] == ("id",))
+        self.row_nouns = {singular(w) for said in (name_words(title), *identified) for w in said}
+        self._values: dict[Words, list[tuple[Field, str]]] = defaultdict(list)
+        self._whole: dict[Words, list[Field]] = defaultdict(list)
+        for field in self.fields:
+            self._whole[words(str(field.term))].append(field)
+            for value in field.values if field.type == "text" else ():
+                self._values[words(value)].append((field, value))
+
+    def columns(self, said: Words, written: str) -> list[Item]:
+        """Return the columns that all of these words together may name."""
+        if whole := self._whole.get(said):
+            same = [field for field in whole if field.term == written] or whole
+            return [Item("COLUMN", field=field) for field in same]
+        if not (said[0][0].isalnum() and said[-1][0].isalnum()):
+            return []
+        found = []
+        for field in self.fields:
+            if field.words and (cost := _likeness(said, field)) is not None:
+                note = f"Took '{written}' to mean the column '{field.term}'."
+                found.append(Item("COLUMN", field=field, cost=cost, note=note * (cost >= PARTIAL)))
+        return found
+
+    def values(self, said: Words, written: str) -> list[Item]:
+        """Return the cell values that these words may name. Each item holds all its spellings."""
+        for spelling, cost in _spellings(said):
+            by_field: dict[Field, list[str]] = defaultdict(list)
+            for field, value in self._values.get(spelling, ()):
+                if cost == EXACT or len(value) > 1 or _holds_initials(field):
+                    by_field[field].append(value)
+            if by_field:
+                return [
+                    Item("VALUE", value=(written,) if _case_matters(written, held) else (*held,),
+                         field=field, cost=cost)
+                    for field, held in by_field.items()
+                ]  # fmt: skip
+        return []
+
+    def answers(self, said: Words, columns: Sequence[Item]) -> list[Item]:
+        """Return these words as the yes or no of a yes-or-no column, as in "smokers"."""
+        found = [
+            replace(item, kind="FLAG", value=True, cost=item.cost - 0.5)
+            for item in columns
+            if item.field.yes_no
+        ]
+        for field in self.fields if len(said) == 1 else ():
+            if field.yes_no and field.type != "text" and said[0] in ("true", "false"):
+                value = field.yes_no[said[0] == "false"]
+                found.append(Item("VALUE", value=(value,), field=field))
+            root = _root(field.words[-1]) if field.yes_no and field.words else ""
+            joined = said[0].startswith("non") and _root(said[0][3:]) == root
+            if root and (joined or said[0] in OPPOSITES.get(root, ())):
+                found.append(Item("FLAG", value=False, field=field, cost=INFLECTED))
+        return found
+
+    def measuring(self, names: str) -> list[Field]:
+        """Return the columns of numbers or dates that have the first of these names in use."""
+        measures = [field for field in self.fields if field.type != "text"]
+        for name in names.split("|"):
+            whole = [f for f in measures if tuple(map(stem, f.words)) == (stem(name),)]
+            part = [f for f in measures if stem(name) in map(stem, f.words) or f.type == name]
+            if whole or part:
+                return whole or part
+        return []
+
+
+def identifies(field: Field, noun: str) -> bool:
+    """Say whether a column is the identifier of what a noun names, as `order_id` of orders."""
+    return {singular(word) for word in field.words} - _IDENTIFIERS == {singular(noun)}
+
+
+def _likeness(said: Words, field: Field) -> int | None:
+    name = field.words
+    joined, squashed = "".join(said), "".join(name)
+    if joined == squashed:
+        return EXACT
+    if said[0] in GRAMMAR or said[-1] in GRAMMAR:
+        return None
+    stems = [stem(word) for word in said]
+    if stems == [stem(word) for word in name] or singular(joined) == singular(squashed):
+        return INFLECTED
+    core = [word for word in name if word not in _FLAG_PREFIXES]
+    if field.yes_no and [_root(word) for word in said] == [_root(word) for word in core]:
+        return INFLECTED
+    if _abbreviates(said, name):
+        return SHORTENED
+    if _is_part(said, name):
+        return PARTIAL
+    return SYNONYM if _is_synonym(said, name) else None
+
+
+def _abbreviates(said: Words, name: Words) -> bool:
+    if len(said) < 2:
+        return False
+    if len(said) > 2 and name == ("".join(word[0] for word in said),):
+        return sum(word in GRAMMAR or (word,) in LEXICON for word in said) < 2 and not (
+            (said[0],) in LEXICON or (said[-1],) in LEXICON
+        )
+    if len(said) == len(name):
+        return all(
+            word == part or (len(part) > 2 and word.startswith(part))
+            for word, part in zip(said, name, strict=True)
+        )
+    before = "".join(said[:-1])
+    squashed = "".join(name)
+    return len(squashed) >= len(before) + 3 and "".join(said).startswith(squashed)
+
+
+def _is_part(said: Words, name: Words) -> bool:
+    content = [word for word in said if word not in ("of", "the")]
+    if len(content) == 1 and (len(content[0]) < 3 or content[0].isdigit()):
+        return False
+    logic = [word for word in content if LEXICON.get((word,), ("PERIOD",))[0] != "PERIOD"]
+    if len(logic) == len(content) or any(word not in name for word in logic):
+        return False
+    stems = [stem(word) for word in content]
+    if len(set(stems)) == len(stems) and set(stems) <= {stem(word) for word in name}:
+        return True
+    # One word of a name that is written without a break, as in Pclass or modelyear.
+    word = singular(said[0])
+    if len(said) > 1 or len(name) > 1 or len(word) < 4 or not name[0].endswith(word):
+        return False
+    rest = name[0].removesuffix(word)
+    return len(rest) == 1 or rest in ROW_NOUNS or rest in FILLER
+
+
+def _is_synonym(said: Words, name: Words) -> bool:
+    plain = tuple(map(singular, said))
+    named = {tuple(map(singular, name[i:j])) for j in range(len(name) + 1) for i in range(j)}
+    for group in COLUMN_SYNONYMS:
+        phrases = {tuple(map(singular, phrase)) for phrase in group}
+        if plain in phrases and phrases & named:
+            return True
+    return False
+
+
+def _root(word: str) -> str:
+    """Return what "smoker", "smokes" and "smoking" have in common."""
+    root = stem(word)
+    for ending in ("er", "or", "e"):
+        if root.endswith(ending) and len(root) - len(ending) > 3:
+            return root.removesuffix(ending)
+    return root
+
+
+def _spellings(said: Words) -> Iterator[tuple[Words, int]]:
+    yield said, EXACT
+    if said[0] in GRAMMAR or said[-1] in GRAMMAR or (said in LEXICON and len(said[0]) < 6):
+        return
+    *head, last = said
+    one = singular(last)
+    for form in (one, f"{last}s"):
+        if len(form) > 2:
+            yield (*head, form), INFLECTED
+    if head:
+        yield ("".join(said),), INFLECTED
+    for group in VALUE_SYNONYMS:
+        if len(last) > 1 and (said in group or (*head, one) in group):
+            yield from ((phrase, SHORTENED) for phrase in group)
+    for ending in ("n", "an", "ian", "ese"):  # Asian, European, Brazilian, Japanese
+        if one.endswith(ending) and len(one) - len(ending) > 3:
+            yield (*head, one.removesuffix(ending)), SHORTENED
+
+
+def _holds_initials(field: Field) -> bool:
+    """A letter stands for a word only in a column such as one of M and F."""
+    return {str(value).lower() for value in field.values} <= {"m", "f", "x", "u", "o"}
+
+
+def _case_matters(written: str, held: list[str]) -> bool:
+    """Short codes that differ only in case are different values. Longer words are the same."""
+    return len(written) < 3 and written in held

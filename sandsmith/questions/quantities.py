@@ -1,0 +1,74 @@
+"""Gives numbers their first meanings: percentiles, units and ranges."""
+
+from dataclasses import replace
+
+from sandsmith.questions.items import Field, Item, Run, Unreadable
+from sandsmith.questions.lexicon import LEXICON
+
+_QUARTILES = {1: 25, 2: 50, 3: 75}
+_CURRENCIES = ("usd", "eur")
+
+
+def read_quantities(run: Run) -> None:
+    run.rewrite("((NUMBER|ORDINAL) SHARE? AND*)* PERCENTILE", _percentiles)
+    run.rewrite("NUMBER (SHARE|UNIT|PERIOD)", _with_unit)
+    run.rewrite("UNIT NUMBER", lambda m: _with_unit(m) if m[0].value in _CURRENCIES else None)
+    run.rewrite("(?<!PLUS)(?<!TIMES) (NUMBER|WHEN) PLUS", _dash_or_plus)
+    run.rewrite("(?<!NUMBER) COLUMN OPEN? UNIT CLOSE?", _stated_unit)
+
+
+def in_units_of(field: Field, number: Item) -> int | float:
+    """Return a number as a column holds it. A unit that is not the column's is refused."""
+    value: int | float = number.value
+    if number.unit == "%":
+        fractions = isinstance(field.maximum, int | float) and field.maximum <= 1
+        return value / 100 if fractions else value
+    if number.unit and number.unit not in _CURRENCIES:
+        units = units_of(field)
+        if number.unit not in units and (units or number.unit != "year"):
+            raise Unreadable
+    return value
+
+
+def units_of(field: Field) -> set[str]:
+    named = (LEXICON.get((word,), ("", None)) for word in field.words)
+    units = {value for kind, value in named if kind in ("UNIT", "PERIOD")}
+    return units | ({"year"} if "age" in field.words and not units else set())
+
+
+def _percentiles(run: Run) -> list[Item] | None:
+    word, numbers = run[-1], [item.value for item in run.all("NUMBER", "ORDINAL")]
+    if word.value == "quartile":
+        percents = [_QUARTILES.get(n, -1) for n in numbers or _QUARTILES]
+    elif word.value is not None:
+        return [*run[:-1], Item("STAT", word.text, ("percentile", word.value), lead=word.lead)]
+    else:
+        fractions = word.text.startswith("quantile") and all(n <= 1 for n in numbers)
+        percents = [round(n * 100, 9) if fractions else n for n in numbers]
+    if not percents or not all(0 <= percent <= 100 for percent in percents):
+        return None
+    stats = [Item("STAT", word.text, ("percentile", percent)) for percent in percents]
+    return [item for stat in stats for item in (Item("AND"), stat)][1:]
+
+
+def _with_unit(run: Run) -> Item | None:
+    number, unit = run.one("NUMBER"), run.one("SHARE", "UNIT", "PERIOD")
+    if run[1].lead or (unit.kind == "SHARE" and unit.text not in ("%", "percent")):
+        return None
+    if unit.kind == "PERIOD" and unit.text.endswith("ly"):
+        return None
+    return replace(number, unit="%" if unit.kind == "SHARE" else unit.value)
+
+
+def _dash_or_plus(run: Run) -> list[Item] | None:
+    """Read "20-30" and "65+"."""
+    sign = run[1]
+    if sign.text == "-":
+        return [run[0], replace(sign, kind="TO")]
+    return [run[0], replace(sign, kind="ONWARD", value=">=")] if sign.text == "+" else None
+
+
+def _stated_unit(run: Run) -> Item | None:
+    unit = run.one("UNIT").value
+    fits = unit in units_of(run[0].field) or unit in _CURRENCIES
+    return run[0] if fits and len(run.all("OPEN")) == len(run.all("CLOSE")) else None

@@ -1,0 +1,135 @@
+"""Reads superlatives and orderings: of a column's values, of rows, or of groups."""
+
+from dataclasses import replace
+from typing import Any
+
+from sandsmith.questions.intent import Metric
+from sandsmith.questions.items import Item, Run, Unreadable
+from sandsmith.questions.metrics import metric
+
+_ENDS = {"descending": "max", "ascending": "min"}
+
+
+def as_statistics(given: Run) -> Run:
+    """Read "the highest fare" as a maximum, where the question asks for no row or group."""
+    run = Run(given)
+    subject = "WHO | (?<!METRIC) ROWS (CONDITION|AND)* EXTREME"
+    if run.matches(subject) or any(item.field.term for item in run.all("EXTREME")[:1]):
+        if len(run.all("EXTREME")) < 2 or run.all("WHO"):
+            raise Unreadable
+
+    def statistic(match: Run) -> list[Item] | None:
+        word = match[0]
+        if word.text in ("most", "fewest", "top", "bottom"):
+            return None
+        implied = [Item("COLUMN", field=word.field)] if word.field.term else []
+        return [Item("STAT", word.text, _ENDS[word.value]), *implied]
+
+    run.rewrite("EXTREME", statistic)
+    if run.all("EXTREME"):
+        raise Unreadable
+    return run
+
+
+def read_ranking(run: Run, fields: dict[str, Any]) -> None:
+    _drop_repeated_words(run)
+    words = run.all("EXTREME", "COMMONEST", "SORT")
+    limits = run.take("LIMIT")
+    if len(limits) > 1 or len(words) > 1 or (limits and words and limits[0].text == "first"):
+        raise Unreadable
+    limit = limits[0].value if limits else None
+    if not words and limits:  # "the first five rows"
+        if run.all("METRIC"):
+            raise Unreadable
+        terms = [item.field.term for item in run.take("COLUMN")]
+        fields.update(operation="rows", columns={"columns": terms}, limit=limit)
+        return
+    word = words[0] if words else _from_metric(run)
+    fields.update(
+        sort=word.value or "ascending", limit=limit or ((word.kind != "SORT" or None) and 1)
+    )
+    at = run.index(word)
+    earlier = Run(run[:at]).all("METRIC")
+    if earlier and word.kind != "SORT" and (word.field.term or run[at + 1 :]):
+        if Run(run[at + 1 :]).all("METRIC", "COLUMN", "ROWS", "GROUP") or word.field.term:
+            raise Unreadable  # a statistic of the winners is a second step
+    measure = _measure(run, at) if word.kind != "COMMONEST" and not run.all("METRIC") else None
+    run[:] = [item for item in run if item is not word and item.kind != "BY"]
+    if measure is None or _sums(run, measure, word):
+        _rank_groups(run, fields, word, measure)
+    else:
+        run.take("COLUMN")  # whole rows come back
+        if run.all("GROUP") and word.kind == "SORT":
+            raise Unreadable
+        fields.update(operation="rows", columns={"columns": [], "order_by": measure.field.term})
+
+
+def _drop_repeated_words(run: Run) -> None:
+    """Leave one word of "top 5 oldest", or of "sorted by age in descending order"."""
+    if len(run.all("EXTREME", "COMMONEST")) > 1:
+        run.skip(lambda item: item.kind == "EXTREME" and item.text == "top")
+    words = run.all("EXTREME", "COMMONEST", "SORT")
+    directions = {w.value for w in words if w.value and not w.text.startswith("rank")}
+    if len(words) > 1 and len(directions) == 1 and len(run.all("EXTREME", "COMMONEST")) < 2:
+        kept = run.first("EXTREME", "COMMONEST") or words[0]
+        run[run.index(kept)] = kept = replace(kept, value=directions.pop())
+        run[:] = [item for item in run if item is kept or item.kind != "SORT"]
+
+
+def _from_metric(run: Run) -> Item:
+    item = run.one("METRIC")
+    end = item.value[0]
+    word = Item("EXTREME", value="descending" if end.function == "max" else "ascending")
+    at = run.index(item)
+    run[at : at + 1] = [word, Item("COLUMN", field=item.field)]
+    return word
+
+
+def _measure(run: Run, at: int) -> Item | None:
+    """Take the column whose values are ranked, if there is one."""
+    word = run[at]
+    if word.field.term:
+        return Item("COLUMN", field=word.field)
+
+    def ordered(item: Item) -> bool:
+        return item.field.type != "text" or word.kind == "SORT"
+
+    later = [item for item in Run(run[at + 1 :]).all("COLUMN") if ordered(item)]
+    by = [item for item in run.all("GROUP") if item.text == "by" and ordered(item)]
+    by = [item for item in by if not (later and item.field.categorical)]
+    earlier = [item for item in Run(run[:at]).all("COLUMN") if item.field.numeric]
+    counted = word.text in ("most", "fewest", "least") and run[at + 1 : at + 2]
+    if counted and counted[0].kind in ("ROWS", "CONDITION") and not counted[0].lead:
+        return None
+    if len(run.all("COLUMN")) < 2 and earlier and earlier[0].field.categorical:
+        earlier = []
+    found = by[-1:] or (later if len(later) == 1 else []) or (earlier[-1:] if not later else [])
+    if not found and later:
+        raise Unreadable
+    run[:] = [item for item in run if not any(item is taken for taken in found)]
+    return found[0] if found else None
+
+
+def _sums(run: Run, measure: Item, word: Item) -> bool:
+    """Say whether "which region has the highest sales" is about each region's total."""
+    labels = [item.field for item in run.all("COLUMN", "LEVELS")]
+    amount = measure.field.additive or (measure.field.tally and word.text in ("most", "fewest"))
+    return amount and len(labels) == 1 and labels[0].categorical and not labels[0].unique
+
+
+def _rank_groups(run: Run, fields: dict[str, Any], word: Item, measure: Item | None) -> None:
+    if measure:
+        run.append(metric(Metric(function="sum", column=measure.field.term)))
+    elif not run.all("METRIC"):
+        counts = word.kind == "COMMONEST" or word.text in ("most", "fewest", "least", "top")
+        if not counts:
+            raise Unreadable
+        run.append(metric(Metric(function="count")))
+    labels = run.take("COLUMN")
+    if len([m for item in run.all("METRIC") for m in item.value]) > 1 and word.kind != "SORT":
+        raise Unreadable
+    if labels and (outer := run.all("GROUP")):
+        fields["settings"]["within"] = len(outer)
+    run.extend(replace(label, kind="GROUP") for label in labels)
+    if not run.all("GROUP", "LEVELS"):
+        raise Unreadable

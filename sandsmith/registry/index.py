@@ -1,0 +1,60 @@
+"""The SQLite index: its format, and transactions on it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sandsmith.core.errors import ConfigError
+
+# Entry N takes the index from format N to N + 1. A released entry never changes.
+_MIGRATIONS = (
+    """
+    CREATE TABLE tools (
+        name TEXT NOT NULL, version INTEGER NOT NULL, status TEXT NOT NULL,
+        signature TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (name, version));
+    CREATE INDEX tools_by_signature ON tools (signature, status);
+    CREATE TABLE runs (
+        name TEXT NOT NULL, version INTEGER NOT NULL, time TEXT NOT NULL, output TEXT NOT NULL);
+    CREATE INDEX runs_by_tool ON runs (name);
+    CREATE TABLE choices (key TEXT PRIMARY KEY, choice TEXT NOT NULL)
+    """,
+)
+FORMAT = len(_MIGRATIONS)
+
+
+@contextmanager
+def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+    """Open the index. Writers take turns. Reading one that does not exist creates no file."""
+    try:
+        if write:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        target = path if write or path.exists() else ":memory:"
+        with closing(sqlite3.connect(target, timeout=60, isolation_level=None)) as index:
+            _migrate(index, path)
+            index.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield index
+            index.execute("COMMIT")
+    except (sqlite3.Error, OSError) as error:
+        raise ConfigError(
+            f"Cannot use the registry {path}: {error}. Nothing in it was changed. Check its "
+            "permissions and the free space, or point paths.registry elsewhere."
+        ) from error
+
+
+def _migrate(index: sqlite3.Connection, path: Path) -> None:
+    def current() -> int:
+        return int(index.execute("PRAGMA user_version").fetchone()[0])
+
+    if (found := current()) > FORMAT:
+        raise ConfigError(
+            f"The registry {path} has format {found}, and this Sandsmith reads up to {FORMAT}. "
+            "Upgrade Sandsmith. Nothing was changed."
+        )
+    if found < FORMAT:
+        index.execute("BEGIN IMMEDIATE")
+        for script in _MIGRATIONS[current() :]:
+            for statement in script.split(";"):
+                index.execute(statement)
+        index.execute(f"PRAGMA user_version = {FORMAT}")
+        index.execute("COMMIT")

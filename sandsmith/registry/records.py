@@ -1,0 +1,120 @@
+"""What the registry keeps about a tool. These shapes are a stored format."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Status = Literal["draft", "staged", "active", "rejected", "retired"]
+Trust = Literal["recipe", "cross-checked", "checked"]
+Holds = Literal["number", "date", "text", "any"]
+
+
+class Parameter(BaseModel):
+    """A keyword argument of a tool. For a column, `holds` is what its values must be."""
+
+    name: str
+    type: Literal["column", "columns", "integer", "number", "string", "boolean", "list"]
+    default: Any
+    holds: Holds = "any"
+
+    def json_schema(self) -> dict[str, Any]:
+        about = "A column" + ("" if self.holds == "any" else f" of {self.holds} values")
+        special: dict[str, dict[str, Any]] = {
+            "column": {"type": "string", "description": about},
+            "columns": {"type": "array", "items": {"type": "string", "description": about}},
+            "list": {"type": "array", "items": {}},
+        }
+        return {**special.get(self.type, {"type": self.type}), "default": self.default}
+
+
+class ToolSpec(BaseModel):
+    """What a tool computes, and from what.
+
+    Attributes:
+        description: A sentence with a `{placeholder}` for each parameter.
+        signature: Equal for intents that differ only in what parameters could hold.
+        columns: The columns that it reads besides those that its parameters name.
+        whole_table: It may read any column.
+        slots: For code that a model wrote, each column, value and number of its question, with
+            the parameter that carries it, if one does.
+    """
+
+    name: str
+    description: str
+    signature: str
+    operation: str
+    parameters: list[Parameter] = []
+    columns: dict[str, Holds] = {}
+    whole_table: bool = True
+    output_schema: dict[str, Any] = {"type": "object"}
+    order_matters: bool = False
+    slots: list[tuple[Any, str | None]] = []
+
+    def defaults(self) -> dict[str, Any]:
+        return {parameter.name: parameter.default for parameter in self.parameters}
+
+    def needs(self, arguments: Mapping[str, Any]) -> dict[str, Holds]:
+        """Return the columns that a table must have for a call with these arguments."""
+        needed = dict(self.columns)
+        for parameter in self.parameters:
+            given = arguments.get(parameter.name, parameter.default)
+            for name in {"column": [given], "columns": given}.get(parameter.type, ()):
+                if needed.get(name, "any") == "any":
+                    needed[name] = parameter.holds
+        return needed
+
+    def input_schema(self) -> dict[str, Any]:
+        """Return the JSON Schema of its arguments."""
+        properties = {parameter.name: parameter.json_schema() for parameter in self.parameters}
+        return {"type": "object", "properties": properties, "additionalProperties": False}
+
+    def describe(self, arguments: Mapping[str, Any] | None = None) -> str:
+        values = {**self.defaults(), **(arguments or {})}
+
+        def fill(found: re.Match[str]) -> str:
+            if found[2] not in values:
+                return found[0]
+            value = values[found[2]]
+            if found[1]:
+                return repr(value)
+            return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+        return re.sub(r"('?)\{(\w+)\}\1", fill, self.description)
+
+
+class Tool(BaseModel):
+    """One version of a tool.
+
+    Attributes:
+        origin: `recipe:NAME`, `model:NAME`, or `edited` by a person.
+        report: What validation did and found.
+        digest: The SHA-256 of its file as it was written.
+    """
+
+    name: str
+    version: int
+    status: Status
+    spec: ToolSpec
+    code: str
+    origin: str
+    question: str
+    created: str
+    trust: Trust | None = None
+    report: dict[str, Any] = {}
+    digest: str = ""
+
+    def text(self) -> str:
+        """Return its file's content. Users' text is quoted, so that it cannot end a comment."""
+        if self.origin == "edited":
+            return self.code
+        facts = {
+            "Computes": repr(self.spec.describe()),
+            "Made for": repr(self.question),
+            "Origin": repr(self.origin),
+            "Trust": self.trust or "none",
+            "Created": self.created,
+        }
+        header = "".join(f"# {label}: {fact}\n" for label, fact in facts.items())
+        return f"# Sandsmith tool {self.name}, version {self.version} (format 1)\n#\n{header}\n{self.code}"

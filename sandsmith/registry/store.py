@@ -1,0 +1,208 @@
+"""Tools from draft to active, rejected or retired.
+
+The index is the truth, and holds each tool's code. A file is written before the index names it,
+and one that has gone is written again.
+"""
+
+import hashlib
+import itertools
+import json
+import sqlite3
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from sandsmith.core.config import Config
+from sandsmith.core.errors import InputError, did_you_mean
+from sandsmith.registry.files import write_atomically
+from sandsmith.registry.index import transaction
+from sandsmith.registry.records import Status, Tool, ToolSpec
+
+_LIVE = ("draft", "staged", "active")
+# A tool only moves forward, so a slow process cannot undo what another has done.
+_ORDER: dict[Status, int] = {"draft": 0, "staged": 1, "rejected": 2, "active": 3, "retired": 4}
+
+
+class Registry:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.listing = config.path("registry")
+        self._index = self.listing.with_name(f"{self.listing.stem}.index.sqlite")
+
+    def path(self, tool: Tool) -> Path:
+        return self._config.path(f"{tool.status}_dir") / f"{tool.name}_v{tool.version}.py"
+
+    def tools(self, status: Status | None = None) -> list[Tool]:
+        with transaction(self._index) as index:
+            return _select(index, "status = coalesce(?, status)", status)
+
+    def matching(self, signature: str) -> list[Tool]:
+        """Return the active tools with a signature."""
+        with transaction(self._index) as index:
+            return _select(index, "signature = ? AND status = 'active'", signature)
+
+    def get(self, name: str, version: int | None = None) -> Tool:
+        """Return a version of a tool: by default the active one, or else the latest."""
+        with transaction(self._index) as index:
+            clause = "name = ? AND version = coalesce(?, version)"
+            if found := _select(index, clause, name.encode(errors="replace").decode(), version):
+                return next((tool for tool in found if tool.status == "active"), found[-1])
+            names = [row[0] for row in index.execute("SELECT DISTINCT name FROM tools")]
+        if name in names:
+            raise InputError(f"The tool {name} has no version {version}.")
+        raise InputError(f"There is no tool named '{name}'. {did_you_mean(name, names)}")
+
+    def draft(
+        self, spec: ToolSpec, code: str, origin: str, question: str, name: str | None = None
+    ) -> Tool:
+        """Add a draft, or return the tool that already has this code for this purpose."""
+        with transaction(self._index, write=True) as index:
+            kin = _select(index, "signature = ?", spec.signature)
+            for tool in kin:
+                if tool.status in _LIVE and tool.code == code:
+                    return tool
+            alike = (t.name for t in kin if t.spec.defaults() == spec.defaults() or not t.trust)
+            name = name or next(alike, None) or _free_name(index, spec.name)
+            versions = (tool.version for tool in kin if tool.name == name)
+            tool = Tool(
+                name=name,
+                version=max(versions, default=0) + 1,
+                status="draft",
+                spec=spec,
+                code=code,
+                origin=origin,
+                question=question,
+                created=_now(),
+            )
+            return self._save(index, tool)
+
+    def move(self, tool: Tool, status: Status, **changes: Any) -> Tool:
+        """Advance a tool and return it as it now is. A new active version retires the last."""
+        stale = []
+        with transaction(self._index, write=True) as index:
+            known = _select(index, "name = ? AND version = ?", tool.name, tool.version)
+            current = known[0] if known else tool
+            if _ORDER[status] < _ORDER[current.status] or status == current.status == "active":
+                return current
+            if status == "active":
+                for old in _select(index, "name = ? AND status = 'active'", tool.name):
+                    stale.append(self.path(old))
+                    self._save(index, old, "retired")
+            moved = self._save(index, current, status, changes)
+            if "active" in (status, current.status):
+                self._write_listing(index)
+        for path in {*stale, self.path(current)} - {self.path(moved)}:
+            path.unlink(missing_ok=True)
+        return moved
+
+    def approve(self, name: str) -> Tool:
+        """Make active the latest staged version that has run on a whole file."""
+        ran = {run["version"] for run in self.runs(name)}
+        waiting = [t for t in self.tools("staged") if t.name == name and t.version in ran]
+        if not waiting:
+            raise InputError(f"The tool {name} is {self.get(name).status}, and awaits no approval.")
+        return self.move(waiting[-1], "active")
+
+    def edited_text(self, tool: Tool) -> str | None:
+        """Return the content of a tool's file if someone has altered it."""
+        path = self.path(tool)
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:
+            write_atomically(path, tool.text())
+            return None
+        except OSError as error:
+            raise InputError(f"Cannot read the tool {path}: {error.strerror}.") from error
+        altered = _digest(content) != tool.digest and content != _encoded(tool.text())
+        return content.decode("utf-8-sig", "replace") if altered else None
+
+    def record_run(self, tool: Tool, output: Path, choices: Mapping[str, Any]) -> None:
+        """Note a run that gave an answer, and keep the model's choices that led to it."""
+        with transaction(self._index, write=True) as index:
+            run = (tool.name, tool.version, _now(), json.dumps(str(output)))
+            index.execute("INSERT INTO runs VALUES (?, ?, ?, ?)", run)
+            rows = [(key, json.dumps(choice)) for key, choice in choices.items()]
+            index.executemany("INSERT OR REPLACE INTO choices VALUES (?, ?)", rows)
+
+    def runs(self, name: str) -> list[dict[str, Any]]:
+        with transaction(self._index) as index:
+            query = "SELECT version, time, output FROM runs WHERE name = ? ORDER BY rowid"
+            rows = index.execute(query, (name,)).fetchall()
+        return [{"version": v, "time": time, "output": json.loads(path)} for v, time, path in rows]
+
+    def choice(self, key: str) -> Any:
+        """Return what a model chose when it was asked the same before, or None."""
+        with transaction(self._index) as index:
+            row = index.execute("SELECT choice FROM choices WHERE key = ?", (key,)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def remove_drafts(self, older_than: timedelta) -> int:
+        """Remove the drafts that interrupted runs left, and return how many."""
+        cutoff = (datetime.now(UTC) - older_than).isoformat()
+        if not any(tool.created < cutoff for tool in self.tools("draft")):
+            return 0
+        with transaction(self._index, write=True) as index:
+            old = [tool for tool in _select(index, "status = 'draft'") if tool.created < cutoff]
+            keys = [(tool.name, tool.version) for tool in old]
+            index.executemany("DELETE FROM tools WHERE name = ? AND version = ?", keys)
+        for tool in old:
+            self.path(tool).unlink(missing_ok=True)
+        return len(old)
+
+    def _save(
+        self,
+        index: sqlite3.Connection,
+        tool: Tool,
+        status: Status = "draft",
+        changes: Mapping[str, Any] | None = None,
+    ) -> Tool:
+        saved = tool.model_copy(update={**(changes or {}), "status": status})
+        saved.digest = _digest(_encoded(saved.text()))
+        # A person's changes move with the file, and still count as changes.
+        edited = self.edited_text(tool) if tool.digest else None
+        write_atomically(self.path(saved), saved.text() if edited is None else edited)
+        if status == "rejected":
+            report = self.path(saved).with_suffix(".report.json")
+            write_atomically(report, json.dumps({"format": 1, **saved.report}, indent=2))
+        record = json.dumps(saved.model_dump())
+        row = (saved.name, saved.version, status, saved.spec.signature, record)
+        index.execute("INSERT OR REPLACE INTO tools VALUES (?, ?, ?, ?, ?)", row)
+        return saved
+
+    def _write_listing(self, index: sqlite3.Connection) -> None:
+        active = [self.summary(tool) for tool in _select(index, "status = 'active'")]
+        write_atomically(self.listing, json.dumps({"format": 1, "tools": active}, indent=2))
+
+    def summary(self, tool: Tool) -> dict[str, Any]:
+        return {
+            **tool.model_dump(include={"name", "version", "status", "trust", "origin", "created"}),
+            "description": tool.spec.describe(),
+            "path": str(self.path(tool)),
+            "parameters": tool.spec.defaults(),
+            "input_schema": tool.spec.input_schema(),
+            "output_schema": tool.spec.output_schema,
+        }
+
+
+def _select(index: sqlite3.Connection, clause: str, *values: object) -> list[Tool]:
+    rows = index.execute(f"SELECT record FROM tools WHERE {clause} ORDER BY name, version", values)
+    return [Tool.model_validate(json.loads(record)) for (record,) in rows]
+
+
+def _free_name(index: sqlite3.Connection, wanted: str) -> str:
+    names = itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2)))
+    query = "SELECT 1 FROM tools WHERE name = ?"
+    return next(name for name in names if not index.execute(query, (name,)).fetchone())
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "backslashreplace")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
