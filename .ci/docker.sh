@@ -10,10 +10,10 @@ cd "$(dirname "$0")/.."
 BASE=sandsmith-test-base
 
 install_tools() {
-  command -v dockerd >/dev/null && command -v debootstrap >/dev/null && return
+  type dockerd debootstrap runsc >/dev/null 2>&1 && return
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-    docker.io debootstrap >/dev/null
+    docker.io debootstrap runsc >/dev/null
 }
 
 # No image registry is needed: the base comes from the mirror that apt uses.
@@ -34,16 +34,16 @@ start() {
   local dir=$1
   mkdir -p "$dir"
   install_tools
-  echo '{}' >"$dir/daemon.json"
+  # Debian's gVisor predates current kernels, and cannot set up a network on them.
+  echo '{"runtimes": {"runsc": {"path": "runsc", "runtimeArgs": ["--network=none"]}}}' \
+    >"$dir/daemon.json"
   cat >"$dir/env" <<END
 export DOCKER_HOST=unix://$dir/docker.sock
 export SANDSMITH_TEST_DOCKER_OPTIONS='{"host": "unix://$dir/docker.sock", "base_image": "$BASE", "network_name": "host"}'
 END
   source "$dir/env"
-  local runtimes=()
-  if command -v runsc >/dev/null; then runtimes=(--add-runtime "runsc=$(command -v runsc)"); fi
   setsid dockerd -H "$DOCKER_HOST" --config-file "$dir/daemon.json" --data-root "$dir/data" \
-    --exec-root "$dir/run" --pidfile "$dir/pid" "${runtimes[@]}" \
+    --exec-root "$dir/run" --pidfile "$dir/pid" \
     --iptables=false --ip-forward=false --ip-masq=false --bridge=none \
     </dev/null >"$dir/dockerd.log" 2>&1 &
   for _ in $(seq 60); do docker version >/dev/null 2>&1 && break; sleep 0.5; done

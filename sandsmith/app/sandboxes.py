@@ -27,9 +27,13 @@ class Sandboxes:
         values = dict(self._config.sandbox)
         if mode is not None and values["mode"] not in (mode, "auto"):
             values["options"] = {}  # they were written for another backend
-        return validate(
-            SandboxConfig, {**values, "mode": mode or values["mode"], **overrides}, "sandbox"
-        )
+        values.update(overrides, mode=mode or values["mode"])
+        settings = validate(SandboxConfig, values, "sandbox")
+        # Asking for no isolation waives the default of no network, though never a request for it.
+        asked = "network" in {*overrides, *self._config.sandbox.model_fields_set}
+        if settings.options.get("isolation") == "none" and not asked:
+            return settings.model_copy(update={"network": "all"})
+        return settings
 
     def backend(self, name: str, options: Mapping[str, Any]) -> SandboxBackend:
         """Return the backend with this name and these options."""

@@ -104,7 +104,9 @@ class GuestSandbox(Sandbox):
             "cwd": None if cwd is None else _text(cwd, "cwd"),
             "env": checked_env(env or {}),
         }
-        data = stdin.encode() if isinstance(stdin, str) else stdin or b""
+        data = stdin.encode(errors="replace") if isinstance(stdin, str) else stdin or b""
+        if not isinstance(data, bytes | bytearray):
+            raise InputError(f"stdin must be bytes or a str, not {type(stdin).__name__}.")
         head = (frames.EXEC, _fitting(_json(request), "The command"))
         reply = Reply(self.spec.output_limit_kb << 10, on_output)
         return await self._call(reply, _with_data(head, data), timeout)

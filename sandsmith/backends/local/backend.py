@@ -94,8 +94,11 @@ class SubprocessBackend(GuestBackend):
                 raise UnsupportedError(
                     "The subprocess sandbox needs Linux, macOS or WSL. Set sandbox.mode to docker."
                 )
-            # Asking for no isolation waives the default of no network, and the warning says so.
-            spec = SandboxSpec(**{**vars(spec), "network": "all"})
+            if spec.network == "none":
+                raise UnsupportedError(
+                    "sandbox.network: none cannot be enforced with sandbox.options.isolation: "
+                    "none. Remove one of the two."
+                )
         elif not self.capabilities:
             raise self._cannot_isolate()
         super().require(spec)
@@ -119,9 +122,14 @@ class SubprocessBackend(GuestBackend):
             raise ServiceError(f"Cannot fork a sandbox: {error}.") from error
 
     async def check(self) -> Health:
-        health = await super().check()
-        if not health.ok:
-            return Health(ok=False, detail=health.detail.removesuffix(_FIX).strip(), fix=_FIX)
+        spec = SandboxSpec(network="all" if self.options.isolation == "none" else "none")
+        try:
+            async with await super().open(spec) as box:
+                result = await box.run("6 * 7")
+        except Exception as error:
+            return Health(ok=False, detail=str(error).removesuffix(_FIX).strip(), fix=_FIX)
+        if result.value != "42":
+            return Health(ok=False, detail=f"A trial run ended with '{result.status}'.", fix=_FIX)
         layers = ", ".join([*self._warm[()].layers, "watchdog"])
         return Health(ok=True, detail="; ".join([f"layers: {layers}", *self._refusals]))
 
@@ -164,8 +172,10 @@ class SubprocessBackend(GuestBackend):
     async def _warm_interpreter(self, preload: tuple[str, ...]) -> WarmInterpreter:
         if sys.platform != "linux":
             preload = ()  # macOS's system libraries do not survive a fork
-        if (warm := self._warm.get(preload)) and warm.alive:
-            return warm
+        for loaded, candidate in self._warm.items():
+            suits = loaded == preload or (preload and set(preload) <= set(loaded))
+            if suits and candidate.alive:
+                return candidate
         async with self._warming:
             if (warm := self._warm.get(preload)) and not warm.alive:
                 await in_thread(self._warm.pop(preload).stop)
@@ -208,6 +218,7 @@ class SubprocessBackend(GuestBackend):
             "isolation": isolation,
             "preload": preload,
             "paths": visible_paths(self.options.read_only_paths, private),
+            "shared": [str(path) for path in self.options.read_only_paths],
             "site": site_folders(),
             "fonts": self._fonts.folder and str(self._fonts.folder),
             "folder": self._folder and str(self._folder.path),

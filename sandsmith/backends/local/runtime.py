@@ -9,8 +9,8 @@ from pathlib import Path
 _PYTHON_PARTS = ("bin", "lib", "lib64", "include")
 _SYSTEM_PARTS = (*_PYTHON_PARTS, "sbin", "lib32", "libexec", "share", "ssl")
 _FROM_ETC = """
-    alternatives fonts ld.so.cache localtime timezone mime.types os-release protocols services
-    resolv.conf ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/tls/cert.pem
+    alternatives fonts ld.so.cache localtime timezone mime.types *-release *_version protocols
+    services resolv.conf ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/tls/cert.pem
     pki/ca-trust/extracted ca-certificates/extracted crypto-policies matplotlibrc python3*
 """
 

@@ -10,6 +10,7 @@ from typing import NoReturn
 from . import frames
 from .displays import MatplotlibHook
 from .reactor import READ_SIZE
+from .rehearsal import rehearse
 from .settings import Settings, preload, set_defaults
 from .supervisor import Supervisor
 
@@ -31,6 +32,7 @@ def warm_up(modules: list[str]) -> None:
     MatplotlibHook().install()
     gc.disable()
     preload(modules)
+    rehearse()
     gc.freeze()
     gc.enable()
 

@@ -46,13 +46,19 @@ def preload(modules: list[str]) -> None:
             import_module(name)
 
 
+def packages_folder(tmp: str) -> str:
+    """Return where `pip install` puts packages."""
+    # Debian's Python adds "local" to a prefix, except in a virtual environment.
+    if sys.prefix == sys.base_prefix and any("dist-packages" in entry for entry in sys.path):
+        return f"{tmp}/home/.local/local/lib/{_VERSION}/dist-packages"
+    return f"{tmp}/home/.local/lib/{_VERSION}/site-packages"
+
+
 def furnish(tmp: str) -> None:
     """Make a home folder under `tmp`, where `pip install` works though Python is read-only."""
     home = f"{tmp}/home"
-    # Debian's Python adds "local" to a prefix, except in a virtual environment.
-    debian = sys.prefix == sys.base_prefix and any("dist-packages" in p for p in sys.path)
-    prefix = f"{home}/.local/local" if debian else f"{home}/.local"
-    packages = f"{prefix}/lib/{_VERSION}/{'dist' if debian else 'site'}-packages"
+    packages = packages_folder(tmp)
+    prefix = packages.rpartition("/lib/")[0]
     os.makedirs(packages, exist_ok=True)
     path = os.environ.get("PATH", SYSTEM_PATH)
     os.environ.update(

@@ -1,6 +1,6 @@
 """Decides the system calls that are safe only for some targets, where there are no namespaces.
 
-Landlock does not govern a file's mode or times, and before version 6 it does not govern signals.
+Landlock does not govern a file's mode, owner or times, and before version 6 it does not govern signals.
 The filter passes those calls here. A signal goes ahead if its target is in the sandbox. A change
 to a file is made by the supervisor itself, on a descriptor, so its path cannot be swapped.
 """
@@ -82,17 +82,19 @@ class Broker:
         raise OSError(errno.ESRCH, "")
 
     def _change_file(self, name: str, caller: int, arguments: list[int]) -> None:
-        if name == "chmod":
+        """Make the change, once the call is in its `...at` form: folder, path, value."""
+        if name in ("chmod", "chown", "lchown"):
             arguments = [_CURRENT_FOLDER, *arguments]
-        elif name == "fchmod":
-            arguments = [arguments[0], 0, arguments[1]]
+        elif name in ("fchmod", "fchown"):
+            arguments = [arguments[0], 0, *arguments[1:]]
         base, address, value = _signed(arguments[0]), arguments[1], arguments[2]
+        flags = {"utimensat": arguments[3], "fchownat": arguments[4], "lchown": _NO_FOLLOW}
         path = b""
         if address:
             path = _peek(caller, address, 4096).partition(b"\0")[0]
             path = path.replace(b"/proc/self/", b"/proc/%d/" % caller, 1)
         start = f"/proc/{caller}/{'cwd' if base == _CURRENT_FOLDER else f'fd/{base}'}".encode()
-        follow = not (name == "utimensat" and path and arguments[3] & _NO_FOLLOW)
+        follow = not (path and flags.get(name, 0) & _NO_FOLLOW)
         fd = os.open(
             os.path.join(start, path) if path else start,
             os.O_PATH | (0 if follow else os.O_NOFOLLOW),
@@ -104,6 +106,8 @@ class Broker:
             if name == "utimensat":
                 times = _peek(caller, value, 32).ljust(32, b"\0") if value else None
                 linux.call("utimensat", _CURRENT_FOLDER, handle, times, 0)
+            elif "chown" in name:
+                os.chown(handle, _signed(value), _signed(arguments[3]))
             else:
                 os.chmod(handle, value & 0o777)
         finally:

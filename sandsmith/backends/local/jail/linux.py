@@ -1,5 +1,6 @@
 """The system calls that Python does not wrap."""
 
+import contextlib
 import ctypes
 import os
 import struct
@@ -18,6 +19,7 @@ NEW_PIDS = 0x2000_0000
 NEW_NETWORK = 0x4000_0000
 
 SET_PARENT_DEATH_SIGNAL, SET_DUMPABLE, SET_NO_NEW_PRIVILEGES = 1, 4, 38
+_HUGE_PAGE, _COLLAPSE = 2 << 20, 25
 
 # Each call's number on x86_64 and on aarch64, where some old calls do not exist.
 _TABLE = """
@@ -76,6 +78,17 @@ def call(name: str, *arguments: object) -> int:
 
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
+
+
+def use_huge_pages() -> None:
+    """Back the heap with huge pages where the kernel can, which makes each fork cheaper."""
+    with contextlib.suppress(OSError), open("/proc/self/maps") as maps:
+        for fields in [line.split() for line in maps]:
+            start, end = (int(address, 16) for address in fields[0].split("-"))
+            heap = fields[1] == "rw-p" and fields[5:] in ([], ["[heap]"])
+            if heap and 2 << 20 <= end - start < 256 << 20:  # a larger one is only reserved
+                for address in range(start + -start % _HUGE_PAGE, end - _HUGE_PAGE + 1, _HUGE_PAGE):
+                    _libc.madvise(ctypes.c_size_t(address), ctypes.c_size_t(_HUGE_PAGE), _COLLAPSE)
 
 
 def drop_privileges() -> None:

@@ -12,13 +12,26 @@ from typing import Any
 
 from sandsmith.backends.local.jail import landlock, linux, rootfs, seccomp
 from sandsmith.backends.local.jail.broker import Broker
-from sandsmith.core.guest.settings import FONT_CACHE, Settings
+from sandsmith.core.guest.settings import FONT_CACHE, Settings, packages_folder
 from sandsmith.core.guest.supervisor import Supervisor
 from sandsmith.core.guest.tree import LINUX, PAGE, read_file
 
 _NOBODY = 65534
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _HARMLESS = ["/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu"]
+
+# An editable install puts the project on the path. Here it exists but cannot be read, which pip
+# and others take for an error.
+_SITE_CUSTOMIZE = """\
+import os, sys
+for entry in sys.path[:]:
+    try:
+        os.close(os.open(entry, os.O_RDONLY))
+    except PermissionError:
+        sys.path.remove(entry)
+    except OSError:
+        pass
+"""
 
 
 class Unconfined:
@@ -57,6 +70,7 @@ class Landlocked(Unconfined):
 
     def prepare(self) -> None:
         super().prepare()
+        os.environ["GIT_CONFIG_NOSYSTEM"] = "1"  # git gives up on a file that it may not read
         self._abi = min(landlock.abi(), self.plan["landlock_abi"])
         if not self._abi:
             raise OSError("this kernel has no Landlock")
@@ -67,6 +81,8 @@ class Landlocked(Unconfined):
     def enter(self, settings: Settings, number: int, fds: tuple[int, int]) -> Supervisor:
         supervisor = super().enter(settings, number, fds)
         folder = os.path.dirname(os.getcwd())
+        with open(f"{packages_folder(f'{folder}/tmp')}/sitecustomize.py", "w") as file:
+            file.write(_SITE_CUSTOMIZE)
         if settings.disk_limit:
             _lower(resource.RLIMIT_FSIZE, settings.disk_limit)
         linux.drop_privileges()
@@ -106,7 +122,7 @@ class Namespaced(Unconfined):
         self._workspace = "/sandbox-workspace" if taken else "/workspace"
         try:
             linux.call("unshare", linux.NEW_MOUNTS | linux.NEW_PIDS)
-            self._demote = os.getuid() == 0 and _nobody_can_run_python()
+            self._demote = os.getuid() == 0 and _nobody_can_read(self.plan["shared"])
         except PermissionError:
             _enter_user_namespace(linux.NEW_MOUNTS | linux.NEW_PIDS, os.open("/proc", os.O_PATH))
         if self._demote:
@@ -214,10 +230,15 @@ def _become_first_process() -> None:
     os._exit(0)
 
 
-def _nobody_can_run_python() -> bool:
-    """Say whether the user exists here, and the runtime was installed readable by everyone."""
+def _nobody_can_read(shared: list[str]) -> bool:
+    """Say whether the user exists here, and Python and `shared` are readable by everyone."""
     ranges = [map(int, line.split()) for line in read_file("/proc/self/uid_map").splitlines()]
-    paths = [sys.executable, os.__file__, *(p for p in sys.path if p.endswith("-packages"))]
+    paths = [
+        sys.executable,
+        os.__file__,
+        *shared,
+        *(p for p in sys.path if p.endswith("-packages")),
+    ]
     return any(first <= _NOBODY < first + count for first, _, count in ranges) and all(
         os.stat(path).st_mode & 0o004 for path in paths if os.path.exists(path)
     )

@@ -40,7 +40,16 @@ _SET_SIGNAL_OWNER = {"fcntl": (8, 15), "ioctl": (0x8901, 0x8902)}
 _SET_FILE_FLAGS = (0x4008_6602, 0x401C_5820, 0x4008_7602, 0x4008_6604, 0x4080_6685)
 
 SIGNALLING = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
-CHANGING_METADATA = ("chmod", "fchmod", "fchmodat", "utimensat")
+CHANGING_METADATA = (
+    "chmod",
+    "fchmod",
+    "fchmodat",
+    "chown",
+    "fchown",
+    "lchown",
+    "fchownat",
+    "utimensat",
+)
 
 
 class _Case(NamedTuple):
@@ -141,7 +150,7 @@ def without_namespaces(*, network: bool, pinned: bool, abi: int) -> bytes:
         rules.add(name, *(_Case(1, request, _DENY) for request in requests))
     rules.add("ioctl", *(_Case(1, request, _DENY) for request in _SET_FILE_FLAGS))
     rules.add("prctl", _Case(0, linux.SET_DUMPABLE, _DENY))  # it would blind the watchdog
-    rules.add("chown fchown fchownat lchown ioprio_set inotify_add_watch", otherwise=_DENY)
+    rules.add("ioprio_set inotify_add_watch", otherwise=_DENY)
     rules.add("pidfd_open pidfd_send_signal openat2 utime utimes futimesat", otherwise=_ABSENT)
     rules.add("fallocate", otherwise=_UNSUPPORTED)  # it fills a disk faster than sampling sees
     rules.add(

@@ -13,6 +13,7 @@ import struct
 import sys
 from typing import Any, NoReturn
 
+from sandsmith.backends.local.jail import linux
 from sandsmith.backends.local.jail.modes import MODES, Unconfined
 from sandsmith.core.guest import frames
 from sandsmith.core.guest.main import await_start, silence, warm_up
@@ -38,6 +39,8 @@ def main() -> NoReturn:
     silence(0, 1, 2)
     _forget_sandsmith(plan["site"], plan["paths"])
     warm_up(plan["preload"])
+    if plan["preload"]:
+        linux.use_huge_pages()
     with contextlib.suppress(OSError):
         control.sendall(json.dumps({"layers": mode.layers}).encode() + b"\n")
         _serve(control, mode, parent)
@@ -57,6 +60,7 @@ def _forget_sandsmith(site: list[str], visible: list[str]) -> None:
 def _serve(control: socket.socket, mode: Unconfined, parent: int) -> None:
     adopt_orphans()
     supervisors: dict[int, int] = {}
+    tree = None if os.getpid() == 1 else Tree()  # with namespaces, the kernel clears up
     while os.getppid() == parent:
         if select.select([control], [], [], 0.5)[0]:
             order, fds, _, _ = socket.recv_fds(control, ORDER.size, 1)
@@ -69,20 +73,20 @@ def _serve(control: socket.socket, mode: Unconfined, parent: int) -> None:
                 os.close(fds[0])
             else:
                 send([pid for pid, n in supervisors.items() if n == number], signal.SIGKILL)
-        _reap(supervisors)
-    if os.getpid() != 1:
-        Tree().kill(lambda found: found)
+        _reap(supervisors, tree)
+    if tree:
+        tree.kill(lambda found: found)
 
 
-def _reap(supervisors: dict[int, int]) -> None:
+def _reap(supervisors: dict[int, int], tree: Tree | None) -> None:
     def orphans(found: dict[int, Process]) -> set[int]:
         me = os.getpid()
         return {pid for pid, p in found.items() if p.parent == me and pid not in supervisors}
 
     with contextlib.suppress(ChildProcessError):
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            if supervisors.pop(ended[0], None) is not None and ended[1] and os.getpid() != 1:
-                Tree().kill(orphans)  # it was killed before it could clear up
+            if supervisors.pop(ended[0], None) is not None and tree:
+                tree.kill(orphans)  # in case it was killed before it could clear up
 
 
 def _fork(mode: Unconfined, number: int, stream: int) -> int:
