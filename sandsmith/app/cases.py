@@ -51,8 +51,7 @@ def read_cases(path: Path, *, scored: bool) -> list[Case]:
             given = None
         kinds = {"id": str | int, "data": str, "question": str, "expect": list | dict | None}
         if not isinstance(given, dict) or not all(
-            key in given and isinstance(given[key], kinds[key])
-            for key in needed  # type: ignore[arg-type]
+            key in given and isinstance(given[key], kinds[key]) for key in needed
         ):
             raise InputError(
                 f"{path}, line {number}: a case is a JSON object with {', '.join(needed)}."

@@ -31,9 +31,8 @@ def show_answer(answer: "Answer", *, json: bool, told: set[str], quiet: bool = F
     if answer.tool and not (json or quiet):
         made = "reused" if answer.reused else "new"
         calls = answer.usage["model_calls"]
-        tell(
-            f"Tool {answer.tool.name} v{answer.tool.version} ({made}), trust: {answer.trust}, model calls: {calls}"
-        )
+        tool = f"{answer.tool.name} v{answer.tool.version}"
+        tell(f"Tool {tool} ({made}), trust: {answer.trust}, model calls: {calls}")
     if answer.status != "answered":
         raise typer.Exit(1)
 

@@ -24,7 +24,7 @@ class Prompts:
         self._environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
 
     def render(self, name: str, /, **values: Any) -> list[Message]:
-        """Return a template's `{% call message(ROLE) %}` blocks, or else all of it as the user's."""
+        """Return a template's `{% call message(ROLE) %}` blocks, or all of it as the user's."""
         messages: list[Message] = []
 
         def message(role: Any, caller: Callable[[], str]) -> str:

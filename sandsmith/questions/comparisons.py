@@ -52,10 +52,11 @@ class _Comparisons:
         run.rewrite(f"{_AMOUNT} COLUMN ONWARD", lambda m: [_bound(Run(m[::2])), m[1]])
         run.rewrite("SIGN", lambda m: _bound(Run([replace(m[0], kind="COMPARE"), _ZERO])))
         run.rewrite("NOT? BOUND COLUMN", self._before_column)
-        run.rewrite("COLUMN NOT? BOUND", self._after_column)
+        run.rewrite("(?<!STAT) COLUMN NOT? BOUND", self._after_column)
         run.rewrite("COLUMN NOT? COMPARE STAT COLUMN? | COMPARE STAT COLUMN", _against_statistic)
         run.rewrite("COLUMN NOT? COMPARE COLUMN", _against_column)
-        run.rewrite(f"COLUMN NOT? {_LIST}", self._equals_after)
+        run.rewrite(f"{_LIST} COLUMN", lambda m: self._equals_before(m) if m[0].lead else None)
+        run.rewrite(f"(?<!STAT) COLUMN NOT? {_LIST}", self._equals_after)
         run.rewrite(f"{_LIST} COLUMN", self._equals_before)
         while run.rewrite("CONDITION (AND|OR) NOT? BOUND", _same_column):
             pass
@@ -86,13 +87,13 @@ class _Comparisons:
 
     def _implied_column(self, match: Run) -> Item | None:
         bound = match[-1]
-        test, amounts = bound.value
+        amounts = bound.value[1]
         if bound.field.term:
             return _bounded(bound.field, match)
         if all(item.kind == "WHEN" for item in amounts):
-            return (field := only_date(self._names, self._run)) and _bounded(field, match)
+            return _bounded(only_date(self._names, self._run), match)
         if all(map(_is_year, amounts)) and self._is_dated(bound, Field("")):
-            return (field := self._time()) and _bounded(field, match)
+            return _bounded(self._time(), match)
         if unit := amounts[-1].unit:
             fields = [f for f in self._names.fields if f.numeric and unit in units_of(f)]
             fields = self._names.measuring("age") if unit == "year" else fields
@@ -109,12 +110,12 @@ class _Comparisons:
 
     def _equals_after(self, match: Run) -> Item | None:
         first = match.all("NUMBER", "ORDINAL", "WHEN")[0]
-        if not set(first.lead) <= {"is", "of", "was", "are", "were", "in", "on", "value"}:
+        if not set(first.lead) <= {"is", "of", "was", "are", "were", "in", "on", "value", "that"}:
             return None
         if first.after("in on") and match[0].field.type != "date":
             return None
         field = match[0].field
-        if _is_year(first) and self._time() not in (None, field) and first.after("of"):
+        if _is_year(first) and self._time() not in (None, field) and not first.after("is was"):
             return None
         return _equality(field, match)
 
@@ -132,7 +133,7 @@ class _Comparisons:
             field = only_date(self._names, self._run)
         else:
             field = self._time() if all(map(_is_year, amounts)) else None
-        return field and _equality(field, match)
+        return _equality(field, match) if field else None
 
     def _calendar(self, match: Run) -> Item | None:
         named = match.all("CALENDAR")
@@ -191,9 +192,9 @@ def _signed(made: Item, match: Run) -> Item:
     return negated(made) if match.first("NOT") else made
 
 
-def _bounded(field: Field, match: Run) -> Item | None:
+def _bounded(field: Field | None, match: Run) -> Item | None:
     test, items = match.one("BOUND").value
-    if (values := _amounts(field, items)) is None:
+    if field is None or (values := _amounts(field, items)) is None:
         return None
     made = condition(field, test.replace("!=", "=="), sorted(values) if values[1:] else values[0])
     return _signed(negated(made) if test == "!=" else made, match)

@@ -5,16 +5,18 @@ from dataclasses import replace
 from sandsmith.questions.comparisons import among, condition, negated, read_comparisons
 from sandsmith.questions.intent import Filter
 from sandsmith.questions.items import Item, Run, Unreadable
-from sandsmith.questions.lexicon import ANY_ROW
-from sandsmith.questions.names import EXACT, Names, identifies
-from sandsmith.questions.tokens import singular
+from sandsmith.questions.lexicon import FILLER, GRAMMAR
+from sandsmith.questions.names import EXACT, SYNONYM, Names
 
 _TESTS = "(CONDITION|LEVELS)"
+_AUXILIARIES = ("with", "did", "do", "does", "are", "were", "is", "was", "have", "has", "had")
+_MOST = {"more": "most", "less": "least", "fewer": "fewest"}
 _EXCLUDING = ("ex", "other", "apart", "ignor", "leaving", "outside")
 
 
 def read_conditions(run: Run, names: Names) -> None:
     """Reduce every test to a `CONDITION` or `LEVELS`, and every grouping to a `GROUP`."""
+    run.rewrite("(AND|OR|VERSUS) NOT FLAG?", _both_ways)
     read_comparisons(run, names)
     run.rewrite("COLUMN NOT? MATCH (QUOTE|UNKNOWN|VALUE)", _text_match)
     _read_flags(run)
@@ -29,6 +31,7 @@ def read_conditions(run: Run, names: Names) -> None:
         pass
     _read_contrasts(run)
     _read_groups(run)
+    run.rewrite("(?<!CONDITION) TO (CONDITION|ROWS)", lambda match: match[1])
 
 
 def filters_of(items: list[Item]) -> tuple[Filter, ...]:
@@ -42,6 +45,15 @@ def filters_of(items: list[Item]) -> tuple[Filter, ...]:
 
 def _is_every_value(item: Item) -> bool:
     return item.kind == "LEVELS" and len(item.value.value) == item.field.distinct
+
+
+def _both_ways(match: Run) -> list[Item] | None:
+    """Read "did and did not survive". "With and without children" has no reading."""
+    if not match[0].lead[-1:] or match[0].lead[-1] not in _AUXILIARIES:
+        return None
+    if match[-1].kind != "FLAG":
+        raise Unreadable
+    return [match[-1], Item("AND"), *match[1:]]
 
 
 def _text_match(match: Run) -> Item | None:
@@ -98,7 +110,7 @@ def _read_values(run: Run) -> None:
         if match[0].field != match[-1].field or (sign and sign.value not in ("==", "!=")):
             return None
         denial = [Item("NOT", "not")] if sign and sign.value == "!=" else match.all("NOT")
-        return [*denial, replace(match[-1], lead=())]
+        return [*denial, replace(match[-1], lead=(), text=match[0].text, cost=0)]
 
     def named_after(match: Run) -> Item | None:
         return match[0] if match[0].field == match[1].field and not match[1].lead else None
@@ -114,6 +126,9 @@ def _read_values(run: Run) -> None:
     run.rewrite("COLUMN NOT? COMPARE? QUOTE", quoted)
     run.rewrite("COLUMN NOT? COMPARE? VALUE", named_before)
     run.rewrite("VALUE COLUMN", named_after)
+    for item in run.all("VALUE"):
+        if item.cost > SYNONYM or item.text in ("yes", "no", "true", "false"):
+            raise Unreadable  # it is a value only after the name of its column
     while run.rewrite("VALUE (ROWS? (AND|OR|VERSUS)+ ROWS? VALUE)*", listed):
         pass
 
@@ -140,10 +155,11 @@ def _read_missing(run: Run) -> None:
 def _has_any(match: Run) -> Item | None:
     """Read "with children", "no children" and "without a cabin"."""
     column, denied = match[-1], match[0].kind == "NOT"
-    counts = column.field.numeric and column.field.minimum == 0 and column.field.tally
+    counts = column.field.minimum == 0 and column.field.tally
     if denied:
         return condition(column.field, "==", 0) if counts else condition(column.field, "missing")
-    if counts and column.lead[-1:] in (("with",), ("have",), ("has",), ("had",), ("any",)):
+    having = column.lead[-1:] in (("with",), ("have",), ("has",), ("had",), ("any",))
+    if counts and having and all(word in GRAMMAR or word == "who" for word in column.lead):
         return condition(column.field, ">", 0)
     return None
 
@@ -174,17 +190,31 @@ def _read_contrasts(run: Run) -> None:
 
     between = "(COLUMN|STAT|MODIFIER|TERM|ROWS|COMPARATIVE)*"
     run.rewrite(f"CONDITION {between} (VERSUS|COMPARE) ROWS? CONDITION", contrast)
+    if run.all("COMPARATIVE"):  # "are there more men or women"
+        run.rewrite("CONDITION", lambda m: replace(m[0], kind="LEVELS") if _is_pair(m[0]) else None)
+        run.rewrite("COMPARATIVE", lambda match: _comparative(match[0], run))
+
+
+def _comparative(word: Item, run: Run) -> list[Item] | None:
+    if run.all("LEVELS"):
+        return [replace(word, kind="COMBINE", value="-")] if word.after("much many") else []
+    if run.all("WHO"):  # "which sex has the higher mean"
+        return [replace(word, kind="EXTREME", value=word.value, text=_MOST.get(word.text, ""))]
+    return None
+
+
+def _is_pair(item: Item) -> bool:
+    return item.value.test == "in" and len(item.value.value) == 2 and not item.value.negated
 
 
 def _read_groups(run: Run) -> None:
     def group(match: Run) -> list[Item]:
         word = match[0].text
         columns = match.all("COLUMN")
-        if word == "per" and len(columns) == 1 and columns[0].field.unique:
-            if identifies(columns[0].field, columns[0].text):
-                return []
-        # In "by region, sales", the last column is what is measured.
         last = columns[-1].field
+        if word == "per" and len(columns) == 1 and last.unique and last.identifier:
+            return []
+        # In "by region, sales", the last column is what is measured.
         loose = len(columns) > 1 and last.numeric and not last.categorical
         groups = [
             replace(item, kind="GROUP", text=word) for item in columns[: -1 if loose else None]
@@ -193,8 +223,8 @@ def _read_groups(run: Run) -> None:
 
     def of_rows(match: Run) -> list[Item] | None:
         word, what = match[0], match[-1]
-        plain = what.kind != "ROWS" or what.value or singular(what.text) in ANY_ROW
-        return [what] if plain or word.text in ("by", "across", "across all") else None
+        acted = word.text == "by" and word.lead[-1:] and word.lead[-1] in FILLER  # "paid by guests"
+        return [what] if what.kind != "ROWS" or what.value or acted or what.lead else None
 
     def adverb(match: Run) -> Item:
         if any(item.value == "mean" for item in run) and any(i.field.additive for i in run):

@@ -90,10 +90,10 @@ def _without_statistic(run: Run, fields: dict[str, Any], listing: bool) -> None:
     terms: list[Term] = [item.field.term for item in columns]
     grouped, tested = run.all("GROUP", "LEVELS"), run.all("CONDITION")
     numbers = bool(columns) and all(item.field.numeric for item in columns)
-    if len(columns) == 1 and (distinct or (_is_label(columns[0]) and not (numbers and tested))):
-        if distinct or not columns[0].field.unique:
-            run.extend([replace(columns[0], kind="GROUP"), metric(_COUNT)])
-            return
+    kinds = len(columns) == 1 and _is_label(columns[0]) and not columns[0].field.unique
+    if (distinct and len(columns) == 1) or (kinds and not (numbers and tested)):
+        run.extend([replace(columns[0], kind="GROUP"), metric(_COUNT)])
+        return
     if distinct:
         raise Unreadable
     additive = numbers and all(item.field.additive or item.value == "tally" for item in columns)

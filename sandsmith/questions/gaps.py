@@ -8,9 +8,11 @@ from sandsmith.questions.items import Field, Item
 from sandsmith.questions.names import Names
 from sandsmith.questions.reader import Reader
 from sandsmith.questions.tagging import Phrase
+from sandsmith.questions.tokens import word_set
 
 _MOST_GAPS = 2
-_BEFORE_A_VALUE = frozenset("in from for of among at on are is were was with to".split())  # noqa: SIM905
+_BEFORE_A_VALUE = word_set("in from for of among at on are is were was with to")
+_BEFORE_A_COLUMN = ("BY", "DISTINCT", "COMMONEST")
 _BEFORE_A_NOUN = ("COUNT", "SHARE", "NOT", "BETWEEN", "COMPARE")
 
 
@@ -19,7 +21,7 @@ def gaps(reader: Reader, phrases: Sequence[Phrase]) -> list[int]:
 
     Unknown words that would not, such as "Gini coefficient of", name a calculation.
     """
-    places = [n for n, phrase in enumerate(phrases) if _unknown(phrase)]
+    places = [n for n in range(len(phrases)) if _unknown(reader.names, phrases, n)]
     if not 0 < len(places) <= _MOST_GAPS:
         return []
     for senses in product(*(_guesses(phrases, n) for n in places)):
@@ -49,8 +51,16 @@ def nearest(names: Names, written: str) -> str:
     return f"The nearest columns are {', '.join(map(repr, columns[:3]))}.{hint}"
 
 
-def _unknown(phrase: Phrase) -> bool:
-    return phrase.likeliest.kind in ("UNKNOWN", "QUOTE", "PERIOD") and len(phrase.senses) == 1
+def _unknown(names: Names, phrases: Sequence[Phrase], place: int) -> bool:
+    item = phrases[place].likeliest
+    if len(phrases[place].senses) > 1:
+        return False
+    if item.kind == "ROWS":  # a noun for rows is a column after "by"
+        return bool(
+            place and not item.value and phrases[place - 1].likeliest.kind in _BEFORE_A_COLUMN
+        )
+    undated = all(field.type != "date" for field in names.fields)
+    return item.kind in ("UNKNOWN", "QUOTE", "BESIDE") or (item.kind == "PERIOD" and undated)
 
 
 def _is_placed(phrases: Sequence[Phrase], places: Sequence[int]) -> bool:
@@ -71,8 +81,9 @@ def _guesses(phrases: Sequence[Phrase], place: int) -> Iterator[Item]:
     following = [phrase.likeliest for phrase in phrases[place + 1 : place + 2]]
     if any(item.kind in ("STAT", "TERM", "COLUMN", "COMBINE") for item in following):
         return  # it qualifies a statistic or a column, as in "geometric mean"
+    listing = [item.kind for item in earlier[-2:]] in (["VALUE", "AND"], ["VALUE", "OR"])
     if any(item.kind == "ROWS" for item in following) or any(
-        item.text in _BEFORE_A_VALUE or item.kind in (*_BEFORE_A_NOUN, "ROWS", "AND", "OR")
+        item.text in _BEFORE_A_VALUE or item.kind in (*_BEFORE_A_NOUN, "ROWS") or listing
         for item in earlier[-1:]
     ):
         beside = [item.field for item in earlier[-2:] if item.field.type == "text"]

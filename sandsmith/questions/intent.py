@@ -94,6 +94,7 @@ class Intent(_Frozen):
     group_by: tuple[Term, ...] = ()
     sort: Literal["ascending", "descending"] | None = None
     limit: int | None = None
+    decimals: int | None = None
     settings: dict[str, Any] = {}
 
     def role_terms(self) -> list[Term]:
@@ -122,6 +123,7 @@ class Intent(_Frozen):
             "group_by": [str(term) for term in self.group_by],
             "sort": self.sort,
             "limit": self.limit,
+            "decimals": self.decimals,
             **self.settings,
         }
         return {key: value for key, value in fields.items() if value not in (None, "", [])}

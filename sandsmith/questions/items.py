@@ -48,8 +48,18 @@ class Field:
         return self.type in ("integer", "number", "boolean")
 
     @property
+    def identifier(self) -> bool:
+        return self.words[-1:] == ("id",)
+
+    @property
+    def measure(self) -> bool:
+        """Its values are amounts, and not codes."""
+        return self.numeric and not self.identifier
+
+    @property
     def categorical(self) -> bool:
-        return self.type in ("text", "boolean") or self.distinct <= MAX_CATEGORIES
+        labels = self.type in ("text", "boolean") or self.identifier
+        return labels or self.distinct <= MAX_CATEGORIES
 
     @property
     def additive(self) -> bool:
@@ -61,7 +71,7 @@ class Field:
     @property
     def tally(self) -> bool:
         """Its values are each "a number of" things, such as children."""
-        plural = any(word == "children" or singular(word) != word for word in self.words)
+        plural = any(singular(word) != word for word in self.words)
         counted = self.words[:1] in (("n",), ("num",), ("no",))
         return self.numeric and (self.additive or plural or counted) and not self.yes_no
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sandsmith.questions.tokens import MONTHS, WEEKDAYS, words
+from sandsmith.questions.tokens import MONTHS, WEEKDAYS, word_set, words
 
 _PHRASES: dict[str, dict[Any, str]] = {
     "STAT": {
@@ -94,7 +94,12 @@ _PHRASES: dict[str, dict[Any, str]] = {
     "AND": {None: "and|,|&|but|as well as|along with"},
     "OR": {None: "or|nor"},
     "VERSUS": {None: "versus|vs|against|compared to|compared with|than"},
-    "COMPARATIVE": {None: "higher|lower|more|less|greater|larger|smaller|bigger|more likely"},
+    "COMPARATIVE": {
+        "descending": "higher|more|greater|larger|bigger",
+        "ascending": "lower|less|fewer|smaller",
+    },
+    "ROUND": {None: "round|rounded|rounding"},
+    "DECIMALS": {None: "decimals|decimal|decimal places|decimal place|dp"},
     "BETWEEN": {None: "between"},
     "TO": {None: "to|through|–"},
     "BY": {
@@ -103,7 +108,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
     },
     "WHICH": {None: "which|who|whose"},
     "LIST": {None: "list|show|display|find|give|get|return|select|filter|print|name"},
-    "COLUMNS": {None: "columns|fields|variables|features"},
+    "COLUMNS": {None: "columns|fields|variables|features|column names"},
     "PERIOD": {
         "year": "year|years|yearly|annual|annually",
         "quarter": "quarter|quarters|quarterly",
@@ -158,15 +163,15 @@ LEXICON: dict[tuple[str, ...], tuple[str, Any]] = {
 }
 
 # These never name a column or value, unless they are written in capitals.
-GRAMMAR = frozenset(
+GRAMMAR = word_set(
     """a an the of in on at for from with among amongst within during into as is are was were be
     been being am do does did has have had having there that those these this it its their they
     them what whats how where when whether if me us i we you my our your please can could would
-    will should 's all any some only just also both either then so here much s whom""".split()  # noqa: SIM905
+    will should 's all any some only just also both either then so here much s whom"""
 )
 
 # These add nothing to a calculation, unless the table has a column or value of that name.
-FILLER = frozenset(
+FILLER = word_set(
     """calculate compute determine tell report provide know want need like see look let check run
     perform conduct carry out use using used based make create draw generate produce build fit do
     work figure identify examine analyze analyse analysis compare comparing comparison include
@@ -181,28 +186,42 @@ FILLER = frozenset(
     travels travelled traveled travelling traveling boarded aboard board sailed flew flown
     played paid pay pays paying spent spend charged billed left served happened called named
     labelled labeled marked classified rated equipped account accounts up thanks ever single
-    individual actual numeric numerical vary varies""".split()  # noqa: SIM905
+    actual numeric numerical vary varies dealt sent received went go goes own owns get gets
+    information info about regarding"""
 )
 
 # Nouns for whatever one row stands for. None of them picks out some of a table's rows.
-ANY_ROW = frozenset(
-    "row record entry observation item sample instance point line one case".split()  # noqa: SIM905
+ANY_ROW = word_set(
+    "row record entry observation item sample instance point one case everyone everybody anyone"
 )
-ROW_NOUNS = ANY_ROW | frozenset(
-    """people person individual passenger customer client patient employee worker staff student
-    pupil user member respondent participant subject policyholder beneficiary applicant candidate
-    player athlete resident subscriber visitor guest traveler traveller diner party buyer borrower
-    holder car vehicle automobile model order sale transaction purchase payment invoice bill
-    booking reservation shipment delivery trip ride journey flight visit session event ticket
-    product listing house home property apartment building store shop company firm business
-    account loan claim policy movie film book song track title game match team school city town
-    country nation station site animal bird specimen plant flower tree meal measurement reading
-    response review post message call job project task incident accident experiment trial
-    stone wine planet""".split()  # noqa: SIM905
+PEOPLE = word_set(
+    """person individual passenger customer client patient employee worker staff student pupil
+    user member respondent participant subject policyholder beneficiary applicant candidate player
+    athlete resident subscriber visitor guest traveler traveller diner party buyer borrower holder
+    animal bird specimen"""
+)
+EVENTS = word_set(
+    """order sale transaction purchase payment invoice bill booking reservation shipment delivery
+    trip ride journey flight visit session event account loan claim policy game match meal
+    measurement reading response review post message call task incident accident experiment trial"""
+)
+# These are rows only where a row is not a person. Otherwise they are columns that may be lacking.
+THINGS = word_set(
+    """car vehicle automobile model product listing house home property apartment building movie
+    film book song track title plant flower tree stone wine planet"""
+)
+# And these only where each row has a name of its own.
+PLACES = word_set("store shop company firm business team school city town country nation station")
+ROW_NOUNS = ANY_ROW | PEOPLE | EVENTS | THINGS | PLACES
+
+# Beside the name of a column these add nothing, as in "medical charges" and "test score".
+BESIDE_A_COLUMN = word_set(
+    """port place location code score rating figure medical health engine trading stock exam
+    body"""
 )
 
 # A question with one of these may depend on the order of the rows.
-ORDER_WORDS = frozenset(
+ORDER_WORDS = word_set(
     """first last previous next consecutive cumulative rolling moving running streak successive
-    preceding following sequence index position lag shift autocorrelation split seed random""".split()  # noqa: SIM905
+    preceding following sequence index position lag shift autocorrelation split seed random"""
 )

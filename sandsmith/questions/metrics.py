@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sandsmith.questions.intent import Metric
-from sandsmith.questions.items import Item, Run, Unreadable
+from sandsmith.questions.items import Field, Item, Run, Unreadable
 from sandsmith.questions.tokens import singular
 
 _ANY_TYPE = ("mode", "distinct", "count")
@@ -40,7 +40,7 @@ def _statistics(match: Run) -> list[Item] | None:
         for stat in match.all("STAT"):
             function, percent = stat.value if isinstance(stat.value, tuple) else (stat.value, None)
             field = column.field
-            fits = field.numeric or function in _ANY_TYPE
+            fits = field.measure or function in _ANY_TYPE
             if not (fits or (field.type == "date" and function in _ORDERED)):
                 return None
             made.append(Metric(function=function, column=field.term, percent=percent))
@@ -64,7 +64,7 @@ def _count(match: Run) -> list[Item] | None:
         return None
     elif field.tally:
         function = "sum"
-    elif field.type == "text" or field.categorical or field.type == "date" or "id" in field.words:
+    elif field.type == "text" or field.categorical or field.type == "date":
         function = "distinct"
     else:
         return None
@@ -80,6 +80,15 @@ def _count_after(match: Run) -> list[Item] | None:
     return None
 
 
+def _with_its_column(match: Run) -> list[Item] | None:
+    word = match[0]
+    return (
+        [replace(word, field=Field("")), Item("COLUMN", field=word.field)]
+        if word.field.term
+        else None
+    )
+
+
 def _apply_modifier(run: Run) -> None:
     """Read "on average" and "in total", which may stand anywhere."""
     for word in run.all("MODIFIER"):
@@ -89,7 +98,8 @@ def _apply_modifier(run: Run) -> None:
             means = [m.model_copy(update={"function": "mean"}) for m in made]
             run.rewrite("METRIC", lambda _, means=means: metric(*means))  # type: ignore[misc]
         elif not made:
-            numbers = [item for item in run.all("COLUMN") if item.field.numeric]
+            run.rewrite("EXTREME", _with_its_column)
+            numbers = [item for item in run.all("COLUMN") if item.field.measure]
             if not numbers:
                 raise Unreadable
             run[run.index(numbers[-1])] = metric(

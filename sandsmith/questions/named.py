@@ -49,7 +49,8 @@ def take_settings(run: Run, recipe: Recipe) -> dict[str, Any]:
             run.rewrite("<[^>]+> (COMPARE|VERSUS)? NUMBER", number)
         if len(chosen) > 1:
             raise Unreadable
-        settings.update({setting.name: value for value in chosen})
+        if chosen:
+            settings[setting.name] = chosen.pop()
     known = vocabulary(recipe)
     run.skip(lambda item: item.text in known and item.kind not in (*_OWN_KINDS, "BY", "NOT"))
     return settings
@@ -81,8 +82,9 @@ def named_intents(
             if role.many or terms:
                 columns[role.name] = terms if role.many else terms[0]
         own = dict(settings)
-        if any(setting.name == "levels" for setting in recipe.settings):
-            own.update({"levels": i.value.value for i in run.all("LEVELS") if i.field in used})
+        levels = [item.value.value for item in run.all("LEVELS") if item.field in used]
+        if levels and any(setting.name == "levels" for setting in recipe.settings):
+            own["levels"] = levels[0]
         try:
             yield distance, finish(rest, {"operation": name, "columns": columns, "settings": own})
         except Unreadable:
@@ -119,7 +121,7 @@ def _misfit(role: Role, item: Item) -> float | None:
     if role.kind == "any":
         return 3 if grouped else 0
     if role.kind == "number":
-        if not field.numeric or item.kind == "LEVELS":
+        if not field.measure or item.kind == "LEVELS":
             return None
         return 3 * grouped + 1.5 * (field.distinct <= 10)
     if role.kind == "pair":
@@ -152,4 +154,4 @@ def _assignments(
             places = [offered.index(item) for items in taken.values() for item in items]
             unused = len(offered) - len(places)
             disorder = sum(a > b for n, a in enumerate(places) for b in places[n:])
-            yield sum(filter(None, costs)) + 0.1 * disorder + 0.5 * unused, taken
+            yield sum(filter(None, costs)) + 0.1 * disorder + 0.5 * unused + 0.3 * bool(many), taken

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sandsmith.questions.items import Field, Item
-from sandsmith.questions.lexicon import FILLER, GRAMMAR, LEXICON, ROW_NOUNS
+from sandsmith.questions.items import MAX_CATEGORIES, Field, Item
+from sandsmith.questions.lexicon import FILLER, GRAMMAR, LEXICON, PLACES, ROW_NOUNS, THINGS
 from sandsmith.questions.thesaurus import COLUMN_SYNONYMS, OPPOSITES, VALUE_SYNONYMS
 from sandsmith.questions.tokens import name_words, singular, stem, words
 from sandsmith.tables import Profile
@@ -16,6 +16,8 @@ Words = tuple[str, ...]
 EXACT, INFLECTED, SHORTENED, PARTIAL, SYNONYM = range(5)
 
 _IDENTIFIERS = {"id", "key", "no", "number"}
+_HEADS = {"price", "cost", "date", "time", "rate", "count", "type", "method", "age"}
+_SYNONYMS = [{tuple(map(singular, phrase)) for phrase in group} for group in COLUMN_SYNONYMS]
 _FLAG_PREFIXES = {"is", "has", "was", "had"}
 
 
@@ -39,11 +41,22 @@ class Names:
         identified = (f.words[:-1] for f in self.fields if f.unique and f.words[-1:] == ("id",))
         self.row_nouns = {singular(w) for said in (name_words(title), *identified) for w in said}
         self._values: dict[Words, list[tuple[Field, str]]] = defaultdict(list)
+        self._stemmed: dict[str, Words] = {}
         self._whole: dict[Words, list[Field]] = defaultdict(list)
         for field in self.fields:
             self._whole[words(str(field.term))].append(field)
             for value in field.values if field.type == "text" else ():
-                self._values[words(value)].append((field, value))
+                self._values[said := words(value)].append((field, value))
+                if field.distinct <= MAX_CATEGORIES and len(said) == 1 and len(value) > 4:
+                    self._stemmed[_root(said[0])] = said
+
+    def can_be_row(self, noun: str) -> bool:
+        """Say whether a singular noun may be what one row of this table stands for."""
+        about_people = any({"sex", "gender"} & {*field.words} for field in self.fields)
+        named = any(field.type == "text" and field.unique for field in self.fields)
+        if noun in PLACES | THINGS and noun not in self.row_nouns:
+            return not about_people and (named or noun in THINGS)
+        return noun in ROW_NOUNS or noun in self.row_nouns
 
     def columns(self, said: Words, written: str) -> list[Item]:
         """Return the columns that all of these words together may name."""
@@ -61,9 +74,11 @@ class Names:
 
     def values(self, said: Words, written: str) -> list[Item]:
         """Return the cell values that these words may name. Each item holds all its spellings."""
-        for spelling, cost in _spellings(said):
+        kindred = self._stemmed.get(_root(said[0])) if len(said) == 1 else None
+        plain = said in LEXICON or said[0] in FILLER or singular(said[0]) in ROW_NOUNS
+        for spelling, cost in (*_spellings(said), (() if plain else kindred or (), SHORTENED)):
             by_field: dict[Field, list[str]] = defaultdict(list)
-            for field, value in self._values.get(spelling, ()):
+            for field, value in self._values.get(spelling, ()) if spelling else ():
                 if cost == EXACT or len(value) > 1 or _holds_initials(field):
                     by_field[field].append(value)
             if by_field:
@@ -107,7 +122,7 @@ def identifies(field: Field, noun: str) -> bool:
     return {singular(word) for word in field.words} - _IDENTIFIERS == {singular(noun)}
 
 
-def _likeness(said: Words, field: Field) -> int | None:
+def _likeness(said: Words, field: Field) -> float | None:
     name = field.words
     joined, squashed = "".join(said), "".join(name)
     if joined == squashed:
@@ -122,8 +137,13 @@ def _likeness(said: Words, field: Field) -> int | None:
         return INFLECTED
     if _abbreviates(said, name):
         return SHORTENED
+    if len(name) > 2 and said == ("".join(word[0] for word in name),) and said not in LEXICON:
+        return SHORTENED
     if _is_part(said, name):
-        return PARTIAL
+        # The last word of `unit_price` or `order_date` says what it is, so "units" is hardly it.
+        return PARTIAL + 1.5 * (name[-1] in _HEADS and stem(name[-1]) not in stems)
+    if len(said) > 1 and sorted(map(_usual, said)) == sorted(map(_usual, name)):
+        return SHORTENED
     return SYNONYM if _is_synonym(said, name) else None
 
 
@@ -164,12 +184,15 @@ def _is_part(said: Words, name: Words) -> bool:
 
 def _is_synonym(said: Words, name: Words) -> bool:
     plain = tuple(map(singular, said))
-    named = {tuple(map(singular, name[i:j])) for j in range(len(name) + 1) for i in range(j)}
-    for group in COLUMN_SYNONYMS:
-        phrases = {tuple(map(singular, phrase)) for phrase in group}
-        if plain in phrases and phrases & named:
-            return True
-    return False
+    core = [singular(w) for w in name if w != "in" and LEXICON.get((w,), ("",))[0] != "UNIT"]
+    endings = {tuple(core[start:]) for start in range(len(core))}
+    return said not in LEXICON and any(plain in group and group & endings for group in _SYNONYMS)
+
+
+def _usual(word: str) -> str:
+    """Return one spelling for a word and its synonyms."""
+    one = (singular(word),)
+    return next((" ".join(min(group)) for group in _SYNONYMS if one in group), one[0])
 
 
 def _root(word: str) -> str:
@@ -195,8 +218,8 @@ def _spellings(said: Words) -> Iterator[tuple[Words, int]]:
     for group in VALUE_SYNONYMS:
         if len(last) > 1 and (said in group or (*head, one) in group):
             yield from ((phrase, SHORTENED) for phrase in group)
-    for ending in ("n", "an", "ian", "ese"):  # Asian, European, Brazilian, Japanese
-        if one.endswith(ending) and len(one) - len(ending) > 3:
+    for ending in ("n", "an", "ian", "ese", "y", "ny", "gy"):  # Asian, Japanese, rainy, sunny
+        if one.endswith(ending) and len(one) - len(ending) > (2 if ending[1:] == "y" else 3):
             yield (*head, one.removesuffix(ending)), SHORTENED
 
 

@@ -17,6 +17,21 @@ def read_quantities(run: Run) -> None:
     run.rewrite("(?<!NUMBER) COLUMN OPEN? UNIT CLOSE?", _stated_unit)
 
 
+def take_decimals(run: Run) -> int | None:
+    """Take "rounded to 2 decimals" out of a question, and return the 2."""
+    found: list[int] = []
+
+    def take(match: Run) -> list[Item] | None:
+        places = match.one("NUMBER").value
+        if found or not isinstance(places, int) or not 0 <= places <= 15:
+            return None
+        found.append(places)
+        return []
+
+    run.rewrite("AND? ROUND? TO NUMBER DECIMALS", take)
+    return found[0] if found else None
+
+
 def in_units_of(field: Field, number: Item) -> int | float:
     """Return a number as a column holds it. A unit that is not the column's is refused."""
     value: int | float = number.value

@@ -13,10 +13,12 @@ _ENDS = {"descending": "max", "ascending": "min"}
 def as_statistics(given: Run) -> Run:
     """Read "the highest fare" as a maximum, where the question asks for no row or group."""
     run = Run(given)
-    subject = "WHO | (?<!METRIC) ROWS (CONDITION|AND)* EXTREME"
-    if run.matches(subject) or any(item.field.term for item in run.all("EXTREME")[:1]):
-        if len(run.all("EXTREME")) < 2 or run.all("WHO"):
-            raise Unreadable
+    extremes = run.all("EXTREME")
+    about_a_row = run.matches("(?<!METRIC) ROWS (CONDITION|AND)* EXTREME") or any(
+        item.field.term for item in extremes
+    )
+    if extremes and (run.all("WHO") or (about_a_row and len(extremes) < 2)):
+        raise Unreadable
 
     def statistic(match: Run) -> list[Item] | None:
         word = match[0]
@@ -49,10 +51,9 @@ def read_ranking(run: Run, fields: dict[str, Any]) -> None:
         sort=word.value or "ascending", limit=limit or ((word.kind != "SORT" or None) and 1)
     )
     at = run.index(word)
-    earlier = Run(run[:at]).all("METRIC")
-    if earlier and word.kind != "SORT" and (word.field.term or run[at + 1 :]):
-        if Run(run[at + 1 :]).all("METRIC", "COLUMN", "ROWS", "GROUP") or word.field.term:
-            raise Unreadable  # a statistic of the winners is a second step
+    more = word.field.term or Run(run[at + 1 :]).all("METRIC", "COLUMN", "ROWS", "GROUP")
+    if more and word.kind != "SORT" and Run(run[:at]).all("METRIC"):
+        raise Unreadable  # a statistic of the winners is a second step
     measure = _measure(run, at) if word.kind != "COMMONEST" and not run.all("METRIC") else None
     run[:] = [item for item in run if item is not word and item.kind != "BY"]
     if measure is None or _sums(run, measure, word):
@@ -92,12 +93,12 @@ def _measure(run: Run, at: int) -> Item | None:
         return Item("COLUMN", field=word.field)
 
     def ordered(item: Item) -> bool:
-        return item.field.type != "text" or word.kind == "SORT"
+        return item.field.measure or item.field.type == "date" or word.kind == "SORT"
 
     later = [item for item in Run(run[at + 1 :]).all("COLUMN") if ordered(item)]
     by = [item for item in run.all("GROUP") if item.text == "by" and ordered(item)]
     by = [item for item in by if not (later and item.field.categorical)]
-    earlier = [item for item in Run(run[:at]).all("COLUMN") if item.field.numeric]
+    earlier = [item for item in Run(run[:at]).all("COLUMN") if item.field.measure]
     counted = word.text in ("most", "fewest", "least") and run[at + 1 : at + 2]
     if counted and counted[0].kind in ("ROWS", "CONDITION") and not counted[0].lead:
         return None

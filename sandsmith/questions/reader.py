@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from heapq import nsmallest
+from itertools import pairwise
 
 from sandsmith.core.recipe import Recipe
 from sandsmith.questions.conditions import read_conditions
 from sandsmith.questions.everyday import everyday_intent
 from sandsmith.questions.intent import Intent
 from sandsmith.questions.items import Item, Run, Unreadable
+from sandsmith.questions.lexicon import GRAMMAR
 from sandsmith.questions.named import asked_for, named_intents, take_settings
 from sandsmith.questions.names import Names
-from sandsmith.questions.quantities import read_quantities
+from sandsmith.questions.quantities import read_quantities, take_decimals
 from sandsmith.questions.tagging import Phrase, Sense, Tagger, cost
 from sandsmith.questions.terms import read_terms
 from sandsmith.tables import Profile
@@ -58,7 +60,15 @@ class Reader:
     def _intents(self, given: Run) -> Iterator[tuple[float, Intent]]:
         if given and given[0].kind == "WHICH" and not given[0].lead[:-1]:
             given[0] = replace(given[0], kind="WHO")
+        if any(_is_banded(*pair) for pair in pairwise(given)):
+            return
+        given.rewrite("TO FILLER", _infinitive)
         given.skip(lambda item: item.kind in ("FILLER", "WHICH"))
+        decimals = take_decimals(given)
+        for distance, intent in self._assemblies(given):
+            yield distance, intent.model_copy(update={"decimals": decimals})
+
+    def _assemblies(self, given: Run) -> Iterator[tuple[float, Intent]]:
         for name in (*asked_for(given, self._recipes), None):
             run = Run(given)
             try:
@@ -73,6 +83,16 @@ class Reader:
                     yield 0, intent
             except Unreadable:
                 continue
+
+
+def _is_banded(column: Item, word: Item) -> bool:
+    """Say whether this is "age group", where nothing says what the groups are."""
+    banding = word.kind == "FILLER" and word.text.startswith(("group", "categor"))
+    return banding and column.kind == "COLUMN" and not column.field.categorical
+
+
+def _infinitive(match: Run) -> list[Item] | None:
+    return None if match[1].text in GRAMMAR else [replace(match[0], kind="FILLER"), match[1]]
 
 
 def _combinations(phrases: Sequence[Phrase]) -> list[tuple[float, list[Item]]]:

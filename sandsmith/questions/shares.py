@@ -1,6 +1,7 @@
 """Splits "what percentage of women survived" into the rows in question and the rows counted."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from sandsmith.questions.conditions import filters_of
@@ -34,7 +35,7 @@ def read_share(run: Run, fields: dict[str, Any]) -> None:
     if word.text.startswith("rate") or not run.all("GROUP", "LEVELS", "COLUMN"):
         raise Unreadable
     run.rewrite("COLUMN", lambda m: replace(m[0], kind="GROUP") if m[0].field.categorical else None)
-    if len(run.all("GROUP", "LEVELS")) != 1 or (run.all("LEVELS") and not _whole(run.one("LEVELS"))):
+    if (group := run.one("GROUP", "LEVELS")).kind == "LEVELS" and not _whole(group):
         raise Unreadable
     part = Metric(function="sum", column=terms[0]) if terms else Metric(function="count")
     run.rewrite("SHARE", lambda _: metric(part))
@@ -49,7 +50,7 @@ def _joined(run: Run) -> list[Item]:
     """Return the conditions that "and" or "or" ties to the one before."""
     return [
         item
-        for previous, item in zip(run, run[1:], strict=False)
+        for previous, item in pairwise(run)
         if item.kind == "CONDITION"
         and (item.value.either or (previous.kind == "AND" and previous.text != ","))
     ]
@@ -80,4 +81,4 @@ def _weight(run: Run) -> list[Item]:
     if column is None or column.kind != "COLUMN" or not taken[0].after("of"):
         return taken[:1] if len(taken) == 2 else []
     field = column.field
-    return taken if field.numeric and (field.additive or not field.categorical) else []
+    return taken if field.measure and (field.additive or not field.categorical) else []

@@ -6,7 +6,15 @@ from dataclasses import dataclass, replace
 
 from sandsmith.core.recipe import Recipe
 from sandsmith.questions.items import Item
-from sandsmith.questions.lexicon import FILLER, GRAMMAR, LEXICON, ROW_NOUNS
+from sandsmith.questions.lexicon import (
+    ANY_ROW,
+    BESIDE_A_COLUMN,
+    FILLER,
+    GRAMMAR,
+    LEXICON,
+    PEOPLE,
+    ROW_NOUNS,
+)
 from sandsmith.questions.names import EXACT, INFLECTED, PARTIAL, SYNONYM, Names, Words, identifies
 from sandsmith.questions.thesaurus import SCALES, VERBS
 from sandsmith.questions.tokens import date_at, number_at, singular, tokenize, words
@@ -67,10 +75,15 @@ class Tagger:
             else:
                 for end in range(min(len(tokens), start + _LONGEST_PHRASE), start, -1):
                     written = question[begin : tokens[end - 1].end]
-                    if senses := self._senses(said[start:end], written, start == 0):
+                    if question.startswith("_", tokens[end - 1].end) and end < len(tokens):
+                        continue  # half of a name such as avg_cost means nothing
+                    senses = self._senses(said[start:end], written, start == 0)
+                    if senses and not _cuts_a_comparison(senses, said[end:]):
                         break
                 else:
-                    senses = [(Item("UNKNOWN"),)]
+                    while end < len(tokens) and question.startswith("_", tokens[end - 1].end):
+                        end += 1
+                    written, senses = question[begin : tokens[end - 1].end], [(Item("UNKNOWN"),)]
             text = " ".join(said[start:end])
             named = [tuple(replace(i, text=i.text or text) for i in sense) for sense in senses]
             found.append(Phrase(written, tuple(sorted(named, key=cost))))
@@ -156,19 +169,29 @@ class Tagger:
             return
         if any(item.kind in ("VALUE", "FLAG") and item.cost < PARTIAL - 1 for item in own):
             return
-        close = any(i.cost <= INFLECTED or identifies(i.field, word) for i in own)
-        price = SYNONYM + 1 if close else PARTIAL - 0.5 if own or known else 0
-        if singular(word) in ROW_NOUNS or word in ROW_NOUNS:
-            yield (Item("ROWS", value=singular(word) in self._names.row_nouns, cost=price),)
+        close = any(item.cost <= INFLECTED for item in own)
+        repeats = any(identifies(item.field, word) and not item.field.unique for item in own)
+        price = SYNONYM + 1 if close or repeats else PARTIAL - 0.5 if own or known else 0
+        noun = singular(word)
+        if self._names.can_be_row(noun) and (noun in ROW_NOUNS or not known):
+            certain = noun in self._names.row_nouns or noun in ANY_ROW
+            note = "" if certain or noun in PEOPLE else f"Took each row to be one {noun}."
+            yield (Item("ROWS", value=certain, cost=price, note=note),)
         elif word in FILLER and not close:
             yield (Item("FILLER", cost=price),)
-        elif singular(word) in self._names.row_nouns and not known:
-            yield (Item("ROWS", value=True, cost=price),)
+        elif noun in BESIDE_A_COLUMN and not close:
+            yield (Item("BESIDE", cost=price),)
         for names, verbs in VERBS.items():
             if word in verbs.split("|") and not own:
                 for field in self._names.measuring(names):
                     note = f"Took '{word}' to refer to the column '{field.term}'."
                     yield (Item("COLUMN", field=field, cost=SYNONYM, note=note),)
+
+
+def _cuts_a_comparison(senses: Sequence[Sense], rest: Words) -> bool:
+    """Say whether "or older" was found in "under 20 or older than 60"."""
+    onward = any(sense[0].kind == "ONWARD" for sense in senses)
+    return onward and bool(rest) and (rest[0] == "than" or bool(number_at(rest) or date_at(rest)))
 
 
 def _join_unknown(phrases: list[Phrase]) -> list[Phrase]:

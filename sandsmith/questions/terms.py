@@ -8,10 +8,14 @@ from sandsmith.questions.items import MAX_CATEGORIES, Field, Item, Run
 from sandsmith.questions.names import Names
 
 _OPERAND = "(COLUMN|NUMBER)"
+_OPERATIONS = ("STAT", "COUNT", "TERM", "EXTREME", "SHARE", "COMMONEST", "BY")
 _DEFINING = "is as being defined"
 
 
 def read_terms(run: Run, names: Names) -> None:
+    run.rewrite("BESIDE COLUMN | COLUMN BESIDE", _beside)
+    run.rewrite("EXTREME COLUMN", _named_anyway)
+    run.rewrite("NUMBER COLUMN", _all_kinds)
     _merge_repeats(run)
     run.rewrite("COUNT COLUMN", lambda match: _tally(match, run))
     _read_periods(run, names)
@@ -34,6 +38,25 @@ def only_date(names: Names, run: Run) -> Field | None:
     return choices[0] if len(choices := named or dates) == 1 else None
 
 
+def _named_anyway(match: Run) -> list[Item] | None:
+    """Read "the youngest age"."""
+    word, column = match
+    return [replace(word, field=Field("")), column] if word.field == column.field else None
+
+
+def _all_kinds(match: Run) -> Item | None:
+    """Read "the four regions", where there are four."""
+    number, column = match
+    plural = column.text.endswith("s") and not column.field.tally and not column.lead
+    return column if plural and number.value == column.field.distinct else None
+
+
+def _beside(match: Run) -> Item | None:
+    column, word = match.one("COLUMN"), match.one("BESIDE")
+    measured = word.text.startswith(("score", "rating", "figure")) and not column.field.measure
+    return column if set(match[1].lead) <= {"of"} and not measured else None
+
+
 def _merge_repeats(run: Run) -> None:
     """Read "mpg (miles per gallon)" and "paid a fare" as one mention."""
 
@@ -50,8 +73,11 @@ def _merge_repeats(run: Run) -> None:
 def _tally(match: Run, run: Run) -> Item | None:
     """In "average number of children", nothing is counted: the column holds the numbers."""
     count, column = match
-    others = [item for item in run if item.kind in ("STAT", "COUNT", "TERM", "EXTREME", "SHARE")]
-    if count.text.endswith("of") and column.field.tally and len(others) > 1:
+    others = [item for item in run if item.kind in _OPERATIONS]
+    alone = not run.matches("BY COUNT") and all(
+        item.kind == "BY" or item is count for item in others
+    )
+    if count.text.endswith("of") and column.field.tally and not alone:
         return replace(column, value="tally")
     return None
 
@@ -79,7 +105,7 @@ def _read_periods(run: Run, names: Names) -> None:
 def _derived(function: str, *operands: Item) -> Item | None:
     columns = [item for item in operands if item.kind == "COLUMN"]
     dates = function == "-" and [item.field.type for item in columns] == ["date", "date"]
-    if not columns or not (dates or all(item.field.numeric for item in columns)):
+    if not columns or not (dates or all(item.field.measure for item in columns)):
         return None
     of: tuple[Any, ...] = tuple(i.field.term if i.kind == "COLUMN" else i.value for i in operands)
     if any(item.unit for item in operands):

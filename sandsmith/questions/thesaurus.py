@@ -1,6 +1,6 @@
 """Everyday words for what tables commonly hold."""
 
-from sandsmith.questions.tokens import words
+from sandsmith.questions.tokens import word_set, words
 
 
 def _groups(text: str) -> list[list[tuple[str, ...]]]:
@@ -28,6 +28,13 @@ COLUMN_SYNONYMS = _groups(
     amount|amt
     country|nation
     mpg|fuel economy|fuel efficiency
+    class|pclass|ticket class|travel class
+    open|opening price|open price
+    close|closing price|close price
+    high|high price|daily high
+    low|low price|daily low
+    maximum|max
+    minimum|min
     latitude|lat
     longitude|lon|lng
     """
@@ -98,7 +105,8 @@ VERBS = {
 }
 
 # Columns whose values are summed, not averaged, when groups are ranked by them.
-ADDITIVE = frozenset(
+ADDITIVE = word_set(
     """sales revenue profit units quantity qty amount cases deaths goals points votes orders
-    visits views clicks downloads passengers volume count number spend turnover""".split()  # noqa: SIM905
+    visits views clicks downloads passengers volume count number spend turnover
+    precipitation rainfall snowfall"""
 )

@@ -8,16 +8,32 @@ from functools import lru_cache
 
 from snowballstemmer.english_stemmer import EnglishStemmer
 
-MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
-WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
-_SMALL = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"]
-_TENS = ["thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+def listed(text: str) -> tuple[str, ...]:
+    """Return the words of a list that is written with spaces."""
+    return tuple(text.split())
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(listed(text))
+
+
+MONTHS = listed(
+    "january february march april may june july august september october november december"
+)
+WEEKDAYS = listed("monday tuesday wednesday thursday friday saturday sunday")
+
+_SMALL = listed(
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen twenty"
+)
+_TENS = listed("thirty forty fifty sixty seventy eighty ninety")
 _CARDINALS = {
     **{word: n for n, word in enumerate(_SMALL)},
     **{word: 10 * n for n, word in enumerate(_TENS, 3)},
 }
-_ORDINALS = {word: n for n, word in enumerate(["first", "second", "third", "fourth", "fifth"], 1)}
+_ORDINALS = {word: n for n, word in enumerate(listed("first second third fourth fifth"), 1)}
+_IRREGULAR = {"children": "child", "people": "person", "movies": "movie", "species": "species"}
 _SCALES = {"k": 10**3, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 
 _TOKEN = re.compile(
@@ -60,6 +76,8 @@ def stem(word: str) -> str:
 
 
 def singular(word: str) -> str:
+    if word in _IRREGULAR:
+        return _IRREGULAR[word]
     if word.endswith("ies") and len(word) > 4:
         return f"{word[:-3]}y"
     if word.endswith(("sses", "xes", "ches", "shes")):

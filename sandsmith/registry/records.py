@@ -117,4 +117,5 @@ class Tool(BaseModel):
             "Created": self.created,
         }
         header = "".join(f"# {label}: {fact}\n" for label, fact in facts.items())
-        return f"# Sandsmith tool {self.name}, version {self.version} (format 1)\n#\n{header}\n{self.code}"
+        title = f"Sandsmith tool {self.name}, version {self.version} (format 1)"
+        return f"# {title}\n#\n{header}\n{self.code}"

@@ -84,7 +84,7 @@ def call_tool(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         result = to_plain(run(df, **parameters))
-        figures = []
+        figures: list[str] = []
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             for number in pyplot.get_fignums():
                 figures.append(f"{figure_stem}{len(figures) + 1}.png")

@@ -47,7 +47,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 def derive(df: pd.DataFrame, function: str, *of: Any) -> str:
     """Add a column computed from columns and numbers, and return its name."""
     name = f"{function}({of[0]})" if len(of) == 1 else f"({of[0]} {function} {of[1]})"
-    given = [df[part] if isinstance(part, str) else part for part in of]
+    given: list[Any] = [df[part] if isinstance(part, str) else part for part in of]
     if all(isinstance(part, pd.Series) and part.dtype.kind == "M" for part in given):
         name, values = f"days in {name}", (given[0] - given[1]) / pd.Timedelta(days=1)
     else:
@@ -134,3 +134,11 @@ def per_group(
     if not groups:
         raise ValueError("No group has enough rows for this.")
     return {"groups": groups}
+
+
+def rounded(value: Any, decimals: int) -> Any:
+    if isinstance(value, dict):
+        return {key: rounded(item, decimals) for key, item in value.items()}
+    if isinstance(value, list):
+        return [rounded(item, decimals) for item in value]
+    return round(value, decimals) if isinstance(value, float) else value

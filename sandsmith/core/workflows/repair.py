@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 STATIC_CHECKS = ("syntax", "imports")
 _MOST_MECHANICAL_FIXES = 12
-_LONGEST_REPLY = 8192
+_LONGEST_REPLY = 4096
 
 
 class Attempt(BaseModel):

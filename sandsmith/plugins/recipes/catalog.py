@@ -11,12 +11,13 @@ _USES = {"overviews": ["totals"], "relations": ["differences"], "charts": ["tota
 def _recipe(module: str, method: str, *arguments: Role | Setting, **more: Any) -> Recipe:
     """Build a recipe whose lists of phrases are written with bars."""
     modules = [*_USES.get(module, []), module]
+    more |= {key: tuple(text.split("|")) for key, text in more.items() if isinstance(text, str)}
     return Recipe(
         code="\n".join(source(name, "sandsmith.plugins.recipes") for name in modules),
         method=method,
         roles=tuple(argument for argument in arguments if isinstance(argument, Role)),
         settings=tuple(argument for argument in arguments if isinstance(argument, Setting)),
-        **{key: tuple(v.split("|")) if isinstance(v, str) else v for key, v in more.items()},
+        **more,
     )
 
 
@@ -40,7 +41,7 @@ _TESTING = (
 )
 _DIFFERING = (
     "differ|differs|significant|significantly|depend|depends|affect|affects|relationship|related"
-    "|associated|association"
+    "|associated|association|effect|impact"
 )
 _GROUPS = (
     f"{_TESTING}|different|difference|differences|mean|means|average|on average|same|equal|higher"
@@ -141,7 +142,7 @@ regression = _recipe(
     "least-squares regression of {outcome} on {predictors}",
     *(Role("outcome"), Role("predictors", "any", many=True)),
     phrases="regression|regress|regressing|regressed|linear model|ols|slope|line of best fit",
-    hints="predict|predicts|r squared",
+    hints="predict|predicts|r squared|effect|impact|affect|affects",
     words=f"{_TESTING}|linear|simple|multiple|model|least squares|ordinary|intercept|coefficient"
     "|coefficients|r2|adjusted|rmse|predicting|predicted|predictor|predictors|explain|explains"
     "|explained|function|effect|impact|line|equation|well|fitted|fitting",

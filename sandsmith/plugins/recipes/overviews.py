@@ -61,7 +61,7 @@ def summary(df: pd.DataFrame, columns: list[str]) -> dict[str, Any]:
 def outliers(
     df: pd.DataFrame, column: str, rule: str = "iqr", threshold: float | None = None
 ) -> dict[str, Any]:
-    values = df[column].astype(float)
+    values: Any = df[column].astype(float)
     if len(values) < 4:
         raise ValueError("Finding outliers needs at least four values.")
     if rule == "iqr":

@@ -38,11 +38,12 @@ def measure(
 ) -> pd.DataFrame | dict[str, Any]:
     """Compute each (function, column, percent): as a dict, or as a table with a row a group."""
     found: dict[str, Any] = {}
-    for function, column, percent in ((*metric, None, None)[:3] for metric in metrics):
-        if column is None:
+    for function, *about in metrics:
+        if not about:
             name = "row_count" if "count" in group_by else "count"
             found[name] = df.groupby(group_by).size() if group_by else len(df)
             continue
+        column = about[0]
         cells = df[column]
         if cells.isna().all() and function not in ("count", "distinct"):
             raise ValueError(f"No row has a {column} to compute this from.")
@@ -58,7 +59,7 @@ def measure(
             cells = cells.astype(float)  # whole numbers would wrap around
         values: Any = cells.groupby([df[name] for name in group_by]) if group_by else cells
         if function == "percentile":
-            found[f"p{percent:g}_{column}"] = values.quantile(percent / 100)
+            found[f"p{about[1]:g}_{column}"] = values.quantile(about[1] / 100)
         elif function == "mode":
             found[f"mode_{column}"] = values.agg(commonest) if group_by else commonest(values)
         else:

@@ -99,14 +99,14 @@ class Imports(Validator):
             return []
         used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         own = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
-        findings = []
+        dynamic = set(_DYNAMIC) - own
+        findings: list[Finding] = []
         for node in ast.walk(tree):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 findings += _refused(node, context.policy, used, candidate.code)
-            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-                if (name := node.func.id) in _DYNAMIC and name not in own:
-                    message = f"{name}() is not allowed. Write the code out."
-                    findings.append(Finding(rule="dynamic-code", message=message, line=node.lineno))
+            elif isinstance(node, ast.Call) and (name := getattr(node.func, "id", "")) in dynamic:
+                message = f"{name}() is not allowed. Write the code out."
+                findings.append(Finding(rule="dynamic-code", message=message, line=node.lineno))
         return findings
 
 

@@ -68,6 +68,9 @@ class _Lifter:
             "filters": [self._filter("filter", test) for test in intent.filters],
             "cases": [self._filter("case", test) for test in intent.cases],
             "limit": intent.limit and self._add("limit", "integer", intent.limit),
+            "decimals": None
+            if intent.decimals is None
+            else self._add("decimals", "integer", intent.decimals),
             "settings": settings,
         }
         return intent.model_copy(update=changes)
@@ -157,6 +160,8 @@ class _Writer:
         call = f"{shape.operation}({', '.join(['df', *(f'{k}={v}' for k, v in given.items())])})"
         if shape.group_by and "group_by" not in takes:
             call = f"per_group(df, {groups}, lambda df: {call})"
+        if shape.decimals is not None:
+            call = f"rounded({call}, decimals)"
         return "".join(f"    {line}\n" for line in (*self._lines, f"return {call}"))
 
     def _needed(self) -> list[str]:
@@ -242,4 +247,6 @@ def _description(shape: Intent, recipe: Recipe) -> str:
         end = {"descending": "highest", "ascending": "lowest", None: "first"}[shape.sort]
         by = f" in {shape.columns['order_by']}" if "order_by" in shape.columns else ""
         text += f", keeping the {shape.limit} {end}{by}" if shape.limit else f", {end}{by} first"
+    if shape.decimals is not None:
+        text += f", rounded to {shape.decimals} decimals"
     return text[0].upper() + text[1:]

@@ -63,8 +63,10 @@ def package(parts: Parts, job: Job, *, record: bool = True) -> Answer:
     path = tool and str(parts.registry.path(tool))
     answer = Answer(
         status=job.status or "failed",
-        result=outcome and outcome.result,
-        method=tool and outcome and _method(tool.spec.describe(job.arguments), outcome.rows),
+        result=outcome.result if outcome else None,
+        method=_method(tool.spec.describe(job.arguments), outcome.rows)
+        if tool and outcome
+        else None,
         trust=job.trust if outcome else None,
         tool=ToolUse(name=tool.name, version=tool.version, path=str(path), parameters=job.arguments)
         if tool and outcome

@@ -98,7 +98,7 @@ def _mentions(tree: ast.AST) -> set[str]:
         for k in n.keys
         if isinstance(k, ast.Constant)
     }
-    return {text for text in _constants(tree) if isinstance(text, str)} - keys - created  # type: ignore[return-value]
+    return {text for text in _constants(tree) if isinstance(text, str)} - keys - created
 
 
 def _can_lift(value: Any, tree: ast.Module, run: ast.FunctionDef, given: list[Any]) -> bool:
@@ -116,17 +116,14 @@ def _can_lift(value: Any, tree: ast.Module, run: ast.FunctionDef, given: list[An
     for node in ast.walk(tree):
         if value in (getattr(node, "attr", None), isinstance(node, ast.keyword) and node.arg):
             return False
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value != value:
-            if (
-                _word(value).search(node.value)
-                and node not in keys
-                and not _is_docstring(node, run)
-            ):
-                return False  # as in a query or a formula
+        text = node.value if isinstance(node, ast.Constant) else None
+        within = isinstance(text, str) and text != value and _word(value).search(text)
+        if within and node not in keys and not _is_docstring(node, run):
+            return False  # as in a query or a formula
     return True
 
 
-def _is_docstring(node: ast.Constant, run: ast.FunctionDef) -> bool:
+def _is_docstring(node: ast.AST, run: ast.FunctionDef) -> bool:
     return isinstance(run.body[0], ast.Expr) and run.body[0].value is node
 
 

@@ -14,6 +14,7 @@ from sandsmith.core.workflows.ask.validating import MEANING_CHECKS, RECIPE_CHECK
 from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.repair import Draft, in_words, same_code, settle, write_code
 from sandsmith.questions.intent import OTHER
+from sandsmith.questions.tokens import word_set
 from sandsmith.registry import ToolSpec
 from sandsmith.registry.files import safe_name
 
@@ -24,7 +25,11 @@ _NAME_SCHEMA = {
     "additionalProperties": False,
 }
 # The messages of other rules may quote cells.
-_RULES_WITHOUT_VALUES = ["syntax", "entry-point", "undefined-name", "blocked-import", "dynamic-code", "too-long", "swallowed-error", "empty-result", "not-repeatable", "depends-on-order", "ignores-column", "ignores-table", "disagreement", "timeout", "out-of-memory", "no-chart"]
+_RULES_WITHOUT_VALUES = word_set(
+    "syntax entry-point undefined-name blocked-import dynamic-code too-long swallowed-error "
+    "empty-result not-repeatable depends-on-order ignores-column ignores-table disagreement "
+    "timeout out-of-memory no-chart"
+)
 
 
 def by_recipe(parts: Parts, job: Job) -> bool:
@@ -53,7 +58,7 @@ async def write_spec(parts: Parts, job: Job) -> str:
         prompt = parts.prompts.render("spec", question=job.question)
         model = await parts.model("reasoning")
         try:
-            name = (await model.extract_json(prompt, _NAME_SCHEMA, max_tokens=4096))["name"]
+            name = (await model.extract_json(prompt, _NAME_SCHEMA, max_tokens=64))["name"]
         except ReplyError:
             name = ""
         spec.name = safe_name(name, "custom", 40)
@@ -191,6 +196,7 @@ async def _parameterise(job: Job, examiner: Examiner) -> None:
     columns = {column.name for column in job.profile.columns}
     code, spec = lift(job.draft.code, job.spec, columns, job.holds)
     before, after = await examiner.outcome(job.draft.code), await examiner.outcome(code)
-    if before and after and same([*leaves(before.result)], [*leaves(after.result)]):
-        if all(key in after.result for key in job.wording.keys):
-            job.draft.code, job.spec, job.arguments = code, spec, spec.defaults()
+    if before is None or after is None or not after.result.keys() >= {*job.wording.keys}:
+        return
+    if same([*leaves(before.result)], [*leaves(after.result)]):
+        job.draft.code, job.spec, job.arguments = code, spec, spec.defaults()

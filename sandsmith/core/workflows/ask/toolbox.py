@@ -81,7 +81,7 @@ def exported(registry: Registry, name: str) -> str:
     return "\n\n\n".join(
         [
             tool.text().rstrip(),
-            "# What follows reads a table and calls run(). Usage: python FILE DATA [--set NAME=VALUE]",
+            "# What follows reads a table and calls run(): python FILE DATA [--set NAME=VALUE]",
             settings,
             _packed("READER", loader_source(sniffing=True)),
             _packed("SCRIPT", shaken([source("runner"), source("script")], "main")),

@@ -21,7 +21,7 @@ from sandsmith.tables import profile, sniff
 MAX_QUESTION_LENGTH = 4000
 _MOST_READINGS = 6
 _MOST_MEANINGS = 80
-_LONGEST_REPLY = 4096  # room for a reasoning model to think
+_LONGEST_REPLY = 1024
 _NONE = "none"
 
 
