@@ -16,6 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow.csv import WriteOptions, write_csv
 
 from sandsmith.core.config import DataConfig
 from sandsmith.core.errors import InputError
@@ -28,10 +30,8 @@ import pandas as pd
 from sandsmith.tables.loader.load import load_table
 from sandsmith.tables.sniffer.sniff import sniff_table
 path = sys.argv[1]
-start = time.perf_counter()
 layout = sniff_table(path) if {needs_layout} else None
-if {needs_layout}:
-    start = time.perf_counter()
+start = time.perf_counter()
 {call}
 seconds = time.perf_counter() - start
 print(seconds, int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1000)
@@ -57,7 +57,11 @@ def write_orders(path: Path, rows: int) -> None:
             "units": random.integers(0, 50, count),
             "customer": np.char.add("c", random.integers(0, 500_000, count).astype(str)),
         }
-        pd.DataFrame(orders).to_csv(path, mode="a", header=not start, index=False)
+        with path.open("ab") as file:
+            file.write(b"" if start else ",".join(orders).encode() + b"\n")
+            write_csv(
+                pa.table(orders), file, WriteOptions(include_header=False, quoting_style="none")
+            )
 
 
 def measure(call: str, path: Path) -> list[float]:
