@@ -1,0 +1,212 @@
+"""What a cloud backend needs from a vendor, and how the vendor's failures are reported."""
+
+import asyncio
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar, Literal, TypeVar
+
+from pydantic import Field, SecretStr
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from sandsmith.core.component import PluginOptions
+from sandsmith.core.errors import ConfigError, SandsmithError, ServiceError, TransientError
+from sandsmith.core.sandbox import SandboxSpec
+
+T = TypeVar("T")
+Sink = Callable[[Literal["stdout", "stderr"], bytes], None]
+
+REQUEST = "sandsmith.request"  # a label that is different on every sandbox
+UNREACHABLE = 0  # in place of an HTTP status
+RESERVED_MB = 512  # for the machine's own services, the guest and the preloaded modules
+
+ATTEMPTS = 5
+FIRST_PAUSE = 0.25
+
+
+class CloudOptions(PluginOptions):
+    """`sandbox.options` for every cloud backend.
+
+    Attributes:
+        image: The vendor's template or image, in place of its default.
+        python: The interpreter in that image.
+        api_key: Used in place of the vendor's variable.
+        labels: Added to each sandbox's own, for billing or search.
+        lifetime_seconds: How long the service keeps a sandbox after the last renewal.
+        request_timeout_seconds: The limit on one request, such as creating a sandbox.
+        pool_size: How many started sandboxes to keep ready. They are billed while they wait.
+    """
+
+    image: str | None = Field(default=None, min_length=1)
+    python: str = Field(default="python3", min_length=1)
+    api_key: SecretStr | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
+    lifetime_seconds: int = Field(default=300, ge=1, le=86400)
+    request_timeout_seconds: int = Field(default=60, ge=1, le=3600)
+    pool_size: int = Field(default=0, ge=0, le=64)
+
+
+class GoneError(ServiceError):
+    """The service does not have what was asked for."""
+
+
+class Machine(ABC):
+    """One of the vendor's sandboxes, in which one process is run. Errors are the SDK's own."""
+
+    id: str
+
+    @abstractmethod
+    async def launch(self, argv: list[str], sink: Sink) -> None:
+        """Start the process with stdin open and no deadline."""
+
+    @abstractmethod
+    async def follow(self) -> None:
+        """Pass its output to the sink. Return if it ends, and raise if only the stream does."""
+
+    @abstractmethod
+    async def reattach(self) -> bool:
+        """Prepare to `follow` again after a cut, and say whether the vendor allows that."""
+
+    @abstractmethod
+    async def write(self, data: bytes) -> None:
+        """Write ASCII text to its stdin."""
+
+    @abstractmethod
+    async def renew(self, seconds: int) -> None:
+        """Move the sandbox's deadline to this many seconds from now."""
+
+    @abstractmethod
+    async def is_running(self) -> bool:
+        """Ask the service whether the sandbox still runs."""
+
+    @abstractmethod
+    async def delete(self) -> None:
+        """Destroy the sandbox."""
+
+
+@dataclass(frozen=True)
+class Listed:
+    """An entry of a vendor's listing. A halted sandbox is paused, stopped or broken."""
+
+    id: str
+    labels: Mapping[str, str]
+    deadline: datetime | None
+    halted: bool
+    delete: Callable[[], Awaitable[Any]]
+
+
+class Service(ABC):
+    """A vendor's account, through its SDK.
+
+    Attributes:
+        key_variables: Where the key is looked for, in order.
+        memory_mb: The size of a machine when no memory limit is set.
+        how_to_build: An SDK call that makes an image, with `{packages}` for a list.
+    """
+
+    name: ClassVar[str]
+    key_variables: ClassVar[tuple[str, ...]]
+    how_to_build: ClassVar[str]
+    memory_mb = 4096
+
+    def __init__(self, options: Any) -> None:
+        self.options = options
+        self.key_place, self.key = self._find_key()
+
+    @abstractmethod
+    async def create(self, spec: SandboxSpec, labels: dict[str, str]) -> Machine:
+        """Return a running sandbox with these labels and the lifetime in the options."""
+
+    @abstractmethod
+    async def find(self, label: str, value: str) -> list[Listed]:
+        """Return the sandboxes that have this label, from every page. It may return others."""
+
+    @abstractmethod
+    def status(self, error: Exception) -> int | None:
+        """Return the HTTP status that an SDK error stands for, or `UNREACHABLE`."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Release the SDK's connections."""
+
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        """Turn the SDK's errors into Sandsmith's."""
+        try:
+            yield
+        except SandsmithError:
+            raise
+        except Exception as error:
+            if isinstance(error.__cause__, asyncio.CancelledError) and _is_cancelled():
+                raise error.__cause__ from None  # an SDK has wrapped the cancellation
+            # The cause is dropped if it holds the key, since tracebacks reach logs.
+            raise self._translate(error) from (None if self.key in str(error) else error)
+
+    async def patiently(self, call: Callable[[], Awaitable[T]]) -> T:
+        """Make a call that is safe to repeat, again after each failure that may pass."""
+
+        async def attempt() -> T:
+            with self.translating():
+                return await call()
+
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(TransientError),
+            stop=stop_after_attempt(ATTEMPTS),
+            wait=wait_exponential(FIRST_PAUSE),
+            reraise=True,
+        )
+        return await retrying(attempt)
+
+    def _translate(self, error: Exception) -> SandsmithError:
+        said = " ".join(str(error).replace(self.key, "[key]").split())[:400].rstrip(".")
+        said = said or type(error).__name__
+        status = self.status(error)
+        if status is None and isinstance(error, OSError):
+            status = UNREACHABLE
+        if status in (401, 403):
+            return ConfigError(
+                f"{self.name} refused the key ({said}). Check {self.key_place} and its permissions."
+            )
+        if status == 404:
+            return GoneError(f"{self.name} answered: {said}.")
+        if status == 402:
+            return ServiceError(
+                f"The {self.name} account is at a quota ({said}). Close some sandboxes, run "
+                "`sandsmith clean`, or raise the quota."
+            )
+        if status == 429:
+            return TransientError(f"{self.name} is limiting requests ({said}). Try again shortly.")
+        if status == UNREACHABLE:
+            return TransientError(f"Cannot reach {self.name} ({said}). Check the network.")
+        if status is not None and status >= 500:
+            return TransientError(f"{self.name} is unavailable ({said}). Try again shortly.")
+        return ServiceError(f"{self.name} refused the request ({said}).")
+
+    def _find_key(self) -> tuple[str, str]:
+        from dotenv import dotenv_values
+
+        given = self.options.api_key
+        places = {"sandbox.options.api_key": given.get_secret_value() if given else None}
+        places |= {name: os.environ.get(name) for name in self.key_variables}
+        if not any(places.values()) and os.path.isfile(".env"):
+            try:
+                saved = dotenv_values(".env", encoding="utf-8-sig")
+            except (OSError, UnicodeDecodeError) as error:
+                raise ConfigError("Cannot read .env. It must be a readable UTF-8 file.") from error
+            places = {f"{name} in .env": saved.get(name) for name in self.key_variables}
+        for place, value in places.items():
+            if key := (value or "").strip():
+                if not (key.isascii() and key.isprintable()):
+                    raise ConfigError(f"{place} has a character that no key has. Copy it again.")
+                return place, key
+        raise ConfigError(
+            f"The {self.name} sandbox needs a key. Set {self.key_variables[-1]} in the environment "
+            "or in .env."
+        )
+
+
+def _is_cancelled() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())

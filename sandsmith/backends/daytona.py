@@ -1,0 +1,176 @@
+"""Sandboxes on Daytona, through version 2 of its API."""
+
+import base64
+import contextlib
+import math
+import os
+from collections.abc import Mapping
+from functools import partial
+from urllib.parse import urlsplit
+
+from daytona import AsyncDaytona, DaytonaConfig, v2
+
+from sandsmith.backends.cloud.backend import CloudBackend
+from sandsmith.backends.cloud.service import (
+    RESERVED_MB,
+    UNREACHABLE,
+    CloudOptions,
+    Listed,
+    Machine,
+    Service,
+    Sink,
+)
+from sandsmith.core.errors import ConfigError, TransientError
+from sandsmith.core.sandbox import SandboxSpec
+
+_LEAST_MEMORY_MB = 2048
+_GOING = ("destroying", "destroyed")
+
+
+class DaytonaOptions(CloudOptions):
+    """`sandbox.options` for `daytona`.
+
+    Attributes:
+        region: Where sandboxes run. Without it, the project's default, which may be anywhere.
+    """
+
+    region: str | None = None
+
+
+class _Machine(Machine):
+    _process: v2.AsyncProcessHandle
+    _sink: Sink
+
+    def __init__(self, sandbox: v2.AsyncSandbox) -> None:
+        self.id = sandbox.id
+        self._sandbox = sandbox
+        self._cursor: str | None = None
+
+    async def launch(self, argv: list[str], sink: Sink) -> None:
+        self._sink = sink
+        self._process = await self._sandbox.process.start(argv=argv, stdin="open")
+
+    async def follow(self) -> None:
+        try:
+            async for event in self._process.stream_logs(cursor=self._cursor, encoding="base64"):
+                self._cursor = event.cursor
+                if isinstance(event, v2.StreamLogFrameEvent):
+                    data = base64.b64decode(event.frame.data)
+                    self._sink("stdout" if event.frame.channel == "stdout" else "stderr", data)
+        except v2.CursorExpiredError as error:
+            self._cursor = error.first_available_cursor
+            raise
+
+    async def reattach(self) -> bool:
+        return True
+
+    async def write(self, data: bytes) -> None:
+        await self._process.write_stdin(data.decode("ascii"))
+
+    async def renew(self, seconds: int) -> None:
+        await self._sandbox.update_lifecycle_policy(timeout_seconds=seconds)
+
+    async def is_running(self) -> bool:
+        await self._sandbox.refresh_data()
+        return self._sandbox.state == "started"
+
+    async def delete(self) -> None:
+        await _delete(self._sandbox)
+
+
+async def _delete(sandbox: v2.AsyncSandbox) -> None:
+    """Have the deletion accepted, without waiting for it to be carried out."""
+    with contextlib.suppress(v2.RequestTimeoutError):
+        await sandbox.delete(timeout=1e-6)
+
+
+def refuse_old_address(variables: Mapping[str, str]) -> None:
+    """Stop data meant for a private server from going to the vendor's cloud."""
+    old = variables.get("DAYTONA_API_URL", "").strip()
+    cloud = urlsplit(old).hostname in ("app.daytona.io", "api.daytona.com")
+    if old and not cloud and not variables.get("DAYTONA_V2_API_URL", "").strip():
+        raise ConfigError(
+            "DAYTONA_API_URL names another server, but Daytona's SDK ignores it and would use "
+            "the vendor's cloud. Set DAYTONA_V2_API_URL, or unset DAYTONA_API_URL."
+        )
+
+
+class _Daytona(Service):
+    name = "Daytona"
+    key_variables = ("DAYTONA_API_KEY",)
+    how_to_build = (
+        "daytona.Daytona().v2.images.build(daytona.v2.ImageBuilder.debian_slim('3.13')"
+        ".pip_install(*{packages}), name='sandsmith')"
+    )
+    options: DaytonaOptions
+
+    def __init__(self, options: DaytonaOptions) -> None:
+        super().__init__(options)
+        refuse_old_address(os.environ)
+        config = DaytonaConfig(
+            api_key=self.key,
+            request_timeout=options.request_timeout_seconds,
+            max_response_bytes=16 << 20,
+            connection_pool_maxsize=1000,  # each open sandbox holds a connection
+            events=v2.SandboxEventsConfig(enabled=False),
+        )
+        self._root = AsyncDaytona(config)
+
+    async def create(self, spec: SandboxSpec, labels: dict[str, str]) -> Machine:
+        assert spec.memory_limit_mb
+        seconds = self.options.request_timeout_seconds
+        sandbox = await self._root.v2.create(
+            self.options.image,
+            labels=labels,
+            region=self.options.region,
+            persistent=False,
+            # Only the `_max` values cap anything, and one of Daytona's cores is two processors.
+            resources=v2.Resources(
+                cpu_max=spec.cpu_limit and max(math.ceil(spec.cpu_limit) / 2, 1),
+                memory_max_mib=max(spec.memory_limit_mb + RESERVED_MB, _LEAST_MEMORY_MB),
+            ),
+            network_policy={"block_all": spec.network == "none"},
+            lifecycle_policy={
+                "timeout_seconds": self.options.lifetime_seconds,
+                "on_timeout": "delete",
+                "idle_expiry_seconds": v2.DISABLED,
+            },
+            wait_seconds=seconds,
+        )
+        if sandbox.state != "started":
+            await self.patiently(partial(_delete, sandbox))
+            raise TransientError(
+                f"The Daytona sandbox was not ready after {seconds} s. Try again, or raise "
+                "sandbox.options.request_timeout_seconds."
+            )
+        return _Machine(sandbox)
+
+    async def find(self, label: str, value: str) -> list[Listed]:
+        return [
+            Listed(
+                sandbox.id,
+                sandbox.labels or {},
+                sandbox.lifecycle_policy.timeout_at if sandbox.lifecycle_policy else None,
+                sandbox.state in ("paused", "stopped", "error"),
+                partial(_delete, sandbox),
+            )
+            async for sandbox in self._root.v2.search_iter(labels={label: value})
+            if sandbox.state not in _GOING
+        ]
+
+    def status(self, error: Exception) -> int | None:
+        if isinstance(error, v2.ConnectionError | v2.ClientTimeoutError):
+            return UNREACHABLE
+        if isinstance(error, v2.LimitExceededError):
+            return 402
+        if getattr(error, "code", None) == "DEFAULT_IMAGE_NOT_CONFIGURED":
+            return 404
+        return error.status_code if isinstance(error, v2.DaytonaError) else None
+
+    async def close(self) -> None:
+        await self._root.close()
+
+
+class DaytonaBackend(CloudBackend):
+    Options = DaytonaOptions
+    Vendor = _Daytona
