@@ -14,6 +14,13 @@ pytestmark = pytest.mark.install
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "sandsmith-bubblewrap"
+TOOL_WITH_A_BARE_EXCEPT = """
+def run(df):
+    try:
+        return {"mean": float(df["price"].mean())}
+    except:
+        raise
+"""
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +70,14 @@ def test_a_new_model(shell):
 
 def test_a_new_validator(shell):
     scaffold(shell, "validator")
+    replies = [{"operation": "other"}, {"name": "mean_price"}, TOOL_WITH_A_BARE_EXCEPT]
+    Path("replies.json").write_text(json.dumps(replies))
+    Path(".env").write_text("SANDSMITH_VALIDATION__CROSS_CHECK=off")
+    Path("sales.csv").write_text("price\n" + "".join(f"{n * n}\n" for n in range(30)))
+    question = ("ask", "Average price", "sales.csv", "--model", "scripted:replies.json", "--json")
+    tool = Path(json.loads(shell("sandsmith", *question))["tool"]["path"])
+    sources = [tool] if tool.is_file() else tool.glob("*.py")
+    assert "except Exception:" in "".join(source.read_text() for source in sources)
 
 
 def test_the_tutorials_backend(shell):
