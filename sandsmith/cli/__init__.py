@@ -20,6 +20,7 @@ COMMANDS = (
     "pull",
     "clean",
     "graph",
+    "mcp",
     "plugins",
     "new_plugin",
     "conformance",

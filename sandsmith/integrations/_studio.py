@@ -1,0 +1,5 @@
+"""The graphs that langgraph.json serves, under the configuration of the working directory."""
+
+import sandsmith
+
+ask = sandsmith.build_graph("ask")
