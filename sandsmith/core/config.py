@@ -135,6 +135,30 @@ class ToolsConfig(PluginOptions):
     require_approval: bool = False
 
 
+class ImproveConfig(PluginOptions):
+    """How `improve` compares two versions."""
+
+    examples: PositiveInt = 300
+    search_seconds: Positive = 15.0
+    test_seconds: Positive = 20.0
+    noise: float = Field(default=0.15, ge=0, allow_inf_nan=False)
+
+
+_FOR_PLANS = (
+    "base64 contextlib csv glob gzip hashlib html http httpx io openpyxl os pathlib pprint pyarrow "
+    "requests shutil sqlite3 tarfile tempfile time urllib uuid xml zipfile"
+)
+
+
+class PlanConfig(PluginOptions):
+    """The limits of `plan`, and the imports that it adds to the code policy."""
+
+    max_steps: PositiveInt = 12
+    attempts: PositiveInt = 3
+    replans: NonNegativeInt = 1
+    extra_libraries: Names = tuple(_FOR_PLANS.split())
+
+
 class PathsConfig(PluginOptions):
     """Where things are kept. One left unset is under `home`."""
 
@@ -186,6 +210,8 @@ class Config(PluginOptions):
     policy: CodePolicy = Field(default_factory=CodePolicy)
     data: DataConfig = Field(default_factory=DataConfig)
     tools: ToolsConfig = Field(default_factory=ToolsConfig)
+    improve: ImproveConfig = Field(default_factory=ImproveConfig)
+    plan: PlanConfig = Field(default_factory=PlanConfig)
     paths: PathsConfig = Field(default_factory=PathsConfig)
     logging: LoggingConfig = Field(default_factory=LoggingConfig)
     plugins: PluginsConfig = Field(default_factory=PluginsConfig)
