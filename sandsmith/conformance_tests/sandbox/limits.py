@@ -153,11 +153,12 @@ async def processor_time_is_limited(rig: SandboxRig) -> None:
         if (used := await evaluate(box, _BURN, SECONDS=seconds)) <= most:
             break
     expect(used <= most, f"about {limit} cores' worth", f"three children used {used:.2f}")
-    free = await rig.open()
+    # With a margin, or a machine that was merely busy a moment ago would look like a limit.
+    free, more = await rig.open(), max(most, used * 1.6)
     for _ in range(3):
-        if await evaluate(free, _BURN, SECONDS=0.3) > most:
+        if await evaluate(free, _BURN, SECONDS=0.3) > more:
             return
-    raise NotVerified(f"the machine is too busy to give over {most:.2f} cores even with no limit")
+    raise NotVerified(f"the machine is too busy to give over {more:.2f} cores even with no limit")
 
 
 @check("The limit is not applied. RLIMIT_NPROC does not bind root.", Capability.PROCESS_LIMIT)
