@@ -5,6 +5,8 @@ Command modules import nothing heavy until a command runs, so that `--help` stay
 
 import atexit
 import gc
+import io
+import sys
 from importlib import import_module
 
 import typer
@@ -15,6 +17,8 @@ COMMANDS = (
     "data",
     "tools",
     "run",
+    "improve",
+    "plan",
     "eval",
     "doctor",
     "pull",
@@ -47,6 +51,8 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the terminal's encoding may lack a character
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Collecting during imports, and again at exit, would be a quarter of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -19,3 +19,6 @@ Verbose = Annotated[
     bool, Option("--verbose", "-v", help="Show each step's time, tokens and model.")
 ]
 Debug = Annotated[bool, Option("--debug", "-d", help="Also show prompts, replies and tracebacks.")]
+Resume = Annotated[
+    str | None, Option("--resume", metavar="ID", help="Continue the run with this id.")
+]

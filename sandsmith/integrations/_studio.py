@@ -3,3 +3,5 @@
 import sandsmith
 
 ask = sandsmith.build_graph("ask")
+improve = sandsmith.build_graph("improve")
+plan = sandsmith.build_graph("plan")

@@ -45,20 +45,27 @@ class Draft(BaseModel):
     def report(self) -> dict[str, Any]:
         return {"passed": not self.errors, **self.model_dump(exclude={"code"})}
 
-    async def repair(self, rewrite: "Rewrite", max_attempts: int) -> str | None:
-        """Replace the code with a mended version. Return why not, if it is time to give up."""
+    async def repair(
+        self, rewrite: "Rewrite", max_attempts: int, *, patient: bool = False
+    ) -> str | None:
+        """Replace the code with a mended version. Return why not, if it is time to give up.
+
+        `patient` is for code whose failures may pass: a repeated error or program is tried again.
+        """
         errors = self.errors
         fixes = [f.fix for f in errors if f.fix is not None and f.fix != self.code]
         if mechanical := bool(fixes) and len(self.history) - self.repairs < _MOST_MECHANICAL_FIXES:
             mended = fixes[0]
         elif self.repairs >= max_attempts:
             return f"no repair attempts are left ({max_attempts} allowed)"
-        elif any(_gist(a.findings) == _gist(errors) for a in self.history if not a.mechanical):
+        elif not patient and any(
+            _gist(a.findings) == _gist(errors) for a in self.history if not a.mechanical
+        ):
             return "the same error came back"
         else:
             mended = await rewrite(self.code, errors)
         self.history.append(Attempt(code=self.code, findings=errors, mechanical=mechanical))
-        if not mechanical and any(same_code(mended, attempt.code) for attempt in self.history):
+        if not (mechanical or patient) and any(same_code(mended, a.code) for a in self.history):
             return "the model wrote the same code again"
         self.code, self.findings = mended, []
         return None

@@ -1,0 +1,87 @@
+"""`sandsmith plan`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from sandsmith.cli.options import (
+    BaseUrl,
+    ConfigFile,
+    Debug,
+    Json,
+    ModelName,
+    Quiet,
+    Resume,
+    SandboxName,
+    Verbose,
+)
+
+
+def plan(
+    task: Annotated[str | None, Argument(metavar="[TASK]", help="The task, in quotes.")] = None,
+    files: Annotated[
+        list[Path] | None,
+        Option("--file", metavar="FILE", help="Copy a file into the workspace. Repeatable."),
+    ] = None,
+    network: Annotated[
+        str | None, Option(metavar="none|all", help="With all, steps can fetch and pip install.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Put the steps' files and the notebook here.")
+    ] = None,
+    resume: Resume = None,
+    replay: Annotated[
+        bool, Option("--replay", help="Repeat steps that had the network, without asking.")
+    ] = False,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    sandbox: SandboxName = None,
+    config: ConfigFile = None,
+    json: Json = False,
+    quiet: Quiet = False,
+    verbose: Verbose = False,
+    debug: Debug = False,
+) -> None:
+    """Split a task into steps, run them in one sandbox, and summarise what they found."""
+    from sandsmith.cli.output import print_json, tell
+    from sandsmith.cli.plans import agrees_to_replay, show_report
+    from sandsmith.cli.resuming import run_session
+    from sandsmith.core.config import Config
+    from sandsmith.core.errors import InputError
+    from sandsmith.core.workflows.runs import storable
+
+    def inputs(settings: Config, run: str) -> dict[str, Any]:
+        if not (task or "").strip():
+            raise InputError("Give a TASK in quotes, or --resume ID.")
+        return {
+            "task": storable(task),
+            "files": [storable(str(file)) for file in files or ()],
+            "network": storable(network),
+            "output_dir": storable(str(out or settings.path("output_dir") / f"plan-{run}")),
+        }
+
+    with run_session(
+        "plan",
+        resume,
+        inputs,
+        for_new_runs={"TASK": task, "--file": files or None, "--network": network, "--out": out},
+        config=config,
+        choices={"model": model, "base_url": base_url, "sandbox": sandbox},
+        json=json,
+        quiet=quiet,
+        verbose=verbose,
+        debug=debug,
+    ) as (run, command):
+        while (question := run.question) and (replay or agrees_to_replay(question)):
+            run.answer(True)
+        result = run.outputs
+    if question:
+        result |= {"status": "paused", "question": question, "resume": f"{command} --replay"}
+        tell(f"Paused. To run them again and continue: {result['resume']}")
+    if json:
+        print_json(result)
+    elif not question:
+        show_report(result)
+    if result["status"] != "done":
+        raise Exit(1)

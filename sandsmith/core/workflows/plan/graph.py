@@ -1,0 +1,82 @@
+"""Wires the steps of `plan` into a LangGraph graph."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing
+from typing import Any, Literal, TypedDict
+
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
+
+from sandsmith.core.workflows.parts import Parts
+from sandsmith.core.workflows.plan import reporting, working
+from sandsmith.core.workflows.plan.job import Job
+from sandsmith.core.workflows.plan.workshop import Workshop
+from sandsmith.core.workflows.runs import RecordOutput, Stage, wire
+
+
+class PlanInput(TypedDict, total=False):
+    task: str
+    files: list[str]
+    network: Literal["none", "all"]
+    output_dir: str
+
+
+class PlanOutput(RecordOutput):
+    summary: str | None
+    unsupported_numbers: list[str]
+    steps: list[dict[str, Any]]
+    artifacts: list[str]
+    notebook: str | None
+
+
+class PlanState(PlanInput, PlanOutput):
+    job: dict[str, Any]
+
+
+_STAGES = [
+    Stage("provision", working.provision, ("plan",)),
+    Stage("plan", working.plan, ("write", "collect")),
+    Stage("write", working.write, ("execute",)),
+    Stage("execute", working.execute, ("check", "restore")),
+    Stage("check", working.check, ("write", "plan", "collect")),
+    Stage("restore", working.restore, ("execute", "collect", "confirm")),
+    Stage("confirm", working.confirm, ("restore", "confirm", "cleanup")),
+    Stage("collect", reporting.collect, ("summarise", "cleanup", "restore")),
+    Stage("summarise", reporting.summarise, ("cleanup",)),
+    Stage("cleanup", reporting.cleanup, ()),
+]
+
+
+def build(
+    parts: Parts, checkpointer: Checkpointer = None
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    class PlanGraph(CompiledStateGraph[Any, Any, Any, Any]):
+        """Destroys the sandbox however a call ends. No node runs after an exception or Ctrl-C.
+
+        Every way to run a graph, as a subgraph too, goes through one of these two methods.
+        """
+
+        def stream(self, *args: Any, **kwargs: Any) -> Iterator[Any]:  # type: ignore[override]
+            shop = kwargs["context"] = Workshop(parts)
+            try:
+                return (yield from super().stream(*args, **kwargs))
+            finally:
+                if shop.box:
+                    parts.loop.call(shop.close())
+
+        async def astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:  # type: ignore[override]
+            shop = kwargs["context"] = Workshop(parts)
+            try:
+                async with aclosing(super().astream(*args, **kwargs)) as chunks:
+                    async for chunk in chunks:
+                        yield chunk
+            finally:
+                if shop.box:
+                    await parts.loop.wait(shop.close())
+
+    graph = StateGraph(PlanState, input_schema=PlanInput, output_schema=PlanOutput)
+    wire(graph, parts, Job, _STAGES, lambda job: job.onward)
+    compiled = graph.compile(checkpointer=checkpointer, name="plan")
+    compiled.__class__ = PlanGraph  # `compile` offers no choice of class; copies keep this one
+    return compiled

@@ -1,0 +1,156 @@
+"""What the workflows that can pause and resume share: their record, wiring and files."""
+
+import hashlib
+import itertools
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, TypedDict, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from sandsmith.core.config import Config
+from sandsmith.core.errors import InputError
+from sandsmith.core.workflows.parts import Parts
+from sandsmith.core.workflows.steps import Step, measured, node, usage_of
+from sandsmith.registry.files import write_atomically
+
+if TYPE_CHECKING:
+    from langgraph.graph import StateGraph
+
+_SHORTEST_SECRET = 8
+
+
+def storable(value: Any) -> Any:
+    """Replace lone surrogates, which no checkpoint or prompt can hold."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+def _absolute(value: Any) -> Any:
+    return os.path.abspath(value) if isinstance(value, str | os.PathLike) else value
+
+
+Text = Annotated[str, BeforeValidator(storable)]
+PathText = Annotated[str, BeforeValidator(_absolute)]
+
+
+class RecordOutput(TypedDict):
+    status: str
+    warnings: list[str]
+    errors: list[str]
+    usage: dict[str, Any]
+
+
+class Record(BaseModel):
+    """The base of a run's state. A subclass adds `request`, a model of the graph's inputs."""
+
+    status: str = "unfinished"
+    errors: list[str] = Field(default_factory=list)
+    log: list[Step] = Field(default_factory=list)
+
+    def outputs(self) -> dict[str, Any]:
+        warnings = list(dict.fromkeys(text for step in self.log for text in step.warnings))
+        usage = usage_of(self.log)
+        return {"status": self.status, "errors": self.errors, "warnings": warnings, "usage": usage}
+
+
+R = TypeVar("R", bound=Record)
+
+
+class Stage(NamedTuple, Generic[R]):
+    """A node: its work, which returns a note for the user, and the nodes that may follow it."""
+
+    name: str
+    work: Callable[[Parts, R], Awaitable[str]]
+    onward: tuple[str, ...]
+
+
+def wire(
+    graph: "StateGraph[Any, Any, Any, Any]",
+    parts: Parts,
+    kind: type[R],
+    stages: Sequence[Stage[R]],
+    choose: Callable[[R], str],
+) -> None:
+    """Add stages over the record in the state's `job`. An error leaves the run resumable."""
+    from langgraph.graph import END, START
+
+    inputs = list(graph.input_schema.__annotations__)
+
+    def runner(stage: Stage[R]) -> Callable[[Any], Any]:
+        async def run(state: dict[str, Any]) -> dict[str, Any]:
+            opening = stage is stages[0]
+            job = _begin(kind, state, inputs) if opening else kind.model_validate(state["job"])
+            with measured(stage.name) as step:
+                step.note = await stage.work(parts, job)
+            job.log.append(step)
+            # The inputs are used up, so that the next run on the same thread inherits none.
+            spent = dict.fromkeys(inputs) if opening else {}
+            return {**spent, **job.outputs(), "job": job.model_dump()}
+
+        return run
+
+    def route(state: Any) -> str:
+        return choose(kind.model_validate(state["job"]))
+
+    graph.add_edge(START, stages[0].name)
+    for stage in stages:
+        graph.add_node(stage.name, node(parts.loop, runner(stage)))
+        if len(stage.onward) > 1:
+            graph.add_conditional_edges(stage.name, route, list(stage.onward))
+        else:
+            graph.add_edge(stage.name, stage.onward[0] if stage.onward else END)
+
+
+def _begin(kind: type[R], state: dict[str, Any], inputs: Sequence[str]) -> R:
+    given = {key: state[key] for key in inputs if state.get(key) is not None}
+    try:
+        return kind.model_validate({"request": given})
+    except ValidationError as error:
+        problems = (f"Bad {item['loc'][1]}: {item['msg']}." for item in error.errors())
+        raise InputError(" ".join(problems).replace("Value error, ", "")) from None
+
+
+def without_secrets(text: str, config: Config) -> str:
+    """Hide the values of `sandbox.env` in what code printed, before it is stored or prompted."""
+    for name, value in sorted(config.sandbox.env.items(), key=lambda item: -len(item[1])):
+        if len(value) >= _SHORTEST_SECRET:
+            text = text.replace(value, f"${name}")
+    return text
+
+
+def digest_of(path: Path) -> str | None:
+    """Return the digest of a regular file's content, or `None` where there is none to read."""
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+def check_destination(path: Path, *, folder: bool) -> None:
+    """Refuse now a place where the result could not be written later."""
+    nearest = next(each for each in (path, *path.parents) if os.path.exists(each))
+    if nearest == path and not folder:
+        if not path.is_file():
+            raise InputError(f"Cannot write the result to {path}: it is not a file. Name a file.")
+        nearest = path.resolve().parent
+    if not nearest.is_dir():
+        raise InputError(f"Cannot write the result to {path}: {nearest} is not a folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write the result to {path}: {nearest} is not writable.")
+
+
+def save_beside(path: Path, content: bytes) -> Path:
+    """Write to `path` or, if something else is there, to the first free name like it."""
+    wanted = hashlib.sha256(content).hexdigest()
+    others = (path.with_name(f"{path.stem}-{n}{path.suffix}") for n in itertools.count(2))
+    for name in itertools.chain([path], others):
+        if not os.path.lexists(name):
+            write_atomically(name, content)
+            break
+        if digest_of(name) == wanted:
+            break
+    return name
