@@ -42,6 +42,7 @@ class Sandboxes:
             kind = self._plugins.load("sandbox", name)
             workdir = self._config.path("sandbox_workspace") / name
             self._backends[key] = kind(validate(kind.Options, options, "sandbox.options"), workdir)
+            self._backends[key].policy = self._config.policy
         return self._backends[key]
 
     async def choose(self, settings: SandboxConfig) -> tuple[str, SandboxBackend]:

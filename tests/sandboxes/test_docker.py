@@ -187,3 +187,12 @@ def test_auto_uses_docker_where_subprocess_cannot_isolate(
     with sandsmith.Sandsmith(config(tmp_path, settings)) as app:
         box = app.open_sandbox("auto", options=settings)
         assert box.exec(["cat", "/etc/hostname"]).stdout.strip() in [c[:12] for c in containers()]
+
+
+def test_gvisor_runs_and_stops_code(tmp_path, settings):
+    with sandsmith.Sandsmith(config(tmp_path, settings, runtime="runsc")) as app:
+        box = app.open_sandbox()
+        assert "gVisor" in box.exec(["dmesg"]).stdout
+        result = box.run("import os; x = 1; os.system('setsid sleep 60 & sleep 60')", timeout=2)
+        assert (result.status, box.run("x").value) == ("timeout", "1")
+        assert box.exec(["pgrep", "--runstates", "RS", "sleep"]).exit_code == 1

@@ -14,7 +14,10 @@ from typing import Any
 from sandsmith.core.errors import ServiceError
 from sandsmith.core.events import report_progress
 
-_LIBRARIES = "numpy pandas scipy statsmodels matplotlib seaborn scikit-learn openpyxl pyarrow"
+_LIBRARIES = """
+    numpy pandas scipy statsmodels matplotlib seaborn scikit-learn openpyxl pyarrow
+    hypothesis pytest
+"""
 _TASK = "Building the sandbox image (first use only)"
 
 

@@ -1,6 +1,6 @@
 """Decides the system calls that are safe only for some targets, where there are no namespaces.
 
-Landlock does not govern a file's mode, owner or times, and before version 6 it does not govern signals.
+Landlock does not govern a file's mode, owner or times, nor, before version 6, signals.
 The filter passes those calls here. A signal goes ahead if its target is in the sandbox. A change
 to a file is made by the supervisor itself, on a descriptor, so its path cannot be swapped.
 """
