@@ -69,11 +69,13 @@ class _Comparisons:
 
     def _before_column(self, match: Run) -> Item | None:
         """Read "more than 2 children", but leave "fare over 50 age under 30" alone."""
-        return None if match[-1].lead else _bounded(match[-1].field, match)
+        return (
+            None if match[-1].lead or _is_bare_noun(match[-1]) else _bounded(match[-1].field, match)
+        )
 
     def _after_column(self, match: Run) -> Item | None:
         bound = match[-1]
-        if bound.field.term and bound.field != match[0].field:
+        if _is_bare_noun(match[0]) or (bound.field.term and bound.field != match[0].field):
             return None
         return None if self._is_dated(bound, match[0].field) else _bounded(match[0].field, match)
 
@@ -112,6 +114,8 @@ class _Comparisons:
         first = match.all("NUMBER", "ORDINAL", "WHEN")[0]
         if not set(first.lead) <= {"is", "of", "was", "are", "were", "in", "on", "value", "that"}:
             return None
+        if first.lead and _is_bare_noun(match[0]):
+            return None
         if first.after("in on") and match[0].field.type != "date":
             return None
         field = match[0].field
@@ -123,7 +127,12 @@ class _Comparisons:
         column = match[-1]
         plural_label = not column.field.tally and column.text.endswith("s")
         ranked = plural_label and self._run.all("EXTREME", "COMMONEST") and not match.all("ORDINAL")
-        if column.lead or ranked or (_is_year(match[0]) and not _is_year(column.field.maximum)):
+        if (
+            column.lead
+            or _is_bare_noun(column)
+            or ranked
+            or (_is_year(match[0]) and not _is_year(column.field.maximum))
+        ):
             return None
         return _equality(column.field, match)
 
@@ -146,6 +155,11 @@ class _Comparisons:
 
 
 _ZERO = Item("NUMBER", "0", 0)
+
+
+def _is_bare_noun(column: Item) -> bool:
+    """Say whether "customers" was taken for `customer_id`, whose values are not what is meant."""
+    return column.field.identifier and not column.text.endswith("id")
 
 
 def _is_year(given: Any) -> bool:

@@ -207,6 +207,11 @@ def _is_pair(item: Item) -> bool:
     return item.value.test == "in" and len(item.value.value) == 2 and not item.value.negated
 
 
+def _qualifies(noun: Item, column: Item) -> bool:
+    """Say whether this is "customer type", and not two things."""
+    return not column.lead and not noun.text.endswith("s")
+
+
 def _read_groups(run: Run) -> None:
     def group(match: Run) -> list[Item]:
         word = match[0].text
@@ -224,7 +229,14 @@ def _read_groups(run: Run) -> None:
     def of_rows(match: Run) -> list[Item] | None:
         word, what = match[0], match[-1]
         acted = word.text == "by" and word.lead[-1:] and word.lead[-1] in FILLER  # "paid by guests"
-        return [what] if what.kind != "ROWS" or what.value or acted or what.lead else None
+        if not GRAMMAR.issuperset(what.lead):
+            return None
+        whole = (
+            what.kind != "ROWS"
+            or what.lead
+            or (what.value and word.text.startswith(("per", "across")))
+        )
+        return [what] if whole or acted else None
 
     def adverb(match: Run) -> Item:
         if any(item.value == "mean" for item in run) and any(i.field.additive for i in run):
@@ -232,6 +244,7 @@ def _read_groups(run: Run) -> None:
         return replace(match[0], kind="GROUP")
 
     run.rewrite("BY+ DISTINCT?", lambda match: match[0])
+    run.rewrite("BY ROWS COLUMN", lambda m: m[::2] if _qualifies(m[1], m[2]) else None)
     run.rewrite("BY COLUMN (AND+ BY? COLUMN)*", group)
     run.rewrite("BY (ROWS|CONDITION|LEVELS)", of_rows)
     run.rewrite("ADVERB", adverb)

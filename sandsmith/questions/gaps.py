@@ -56,9 +56,7 @@ def _unknown(names: Names, phrases: Sequence[Phrase], place: int) -> bool:
     if len(phrases[place].senses) > 1:
         return False
     if item.kind == "ROWS":  # a noun for rows is a column after "by"
-        return bool(
-            place and not item.value and phrases[place - 1].likeliest.kind in _BEFORE_A_COLUMN
-        )
+        return bool(place and phrases[place - 1].likeliest.kind in _BEFORE_A_COLUMN)
     undated = all(field.type != "date" for field in names.fields)
     return item.kind in ("UNKNOWN", "QUOTE", "BESIDE") or (item.kind == "PERIOD" and undated)
 
@@ -74,6 +72,10 @@ def _is_placed(phrases: Sequence[Phrase], places: Sequence[int]) -> bool:
 
 def _guesses(phrases: Sequence[Phrase], place: int) -> Iterator[Item]:
     text = phrases[place].likeliest.text
+    later = [p.likeliest for p in phrases[place + 1 :] if p.likeliest.text != "the"][:2]
+    leading = all(phrase.likeliest.kind in ("FILLER", "LIST") for phrase in phrases[:place])
+    if leading and later[1:] and later[0].text == "of" and later[1].kind == "COLUMN":
+        return  # as in "the entropy of region"
     yield Item("COLUMN", text, field=Field(f"?{text}"))
     for kinds in (2, 3):
         yield Item("COLUMN", text, field=Field(f"?{text}", "text", distinct=kinds))

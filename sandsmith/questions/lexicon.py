@@ -172,22 +172,21 @@ GRAMMAR = word_set(
 
 # These add nothing to a calculation, unless the table has a column or value of that name.
 FILLER = word_set(
-    """calculate compute determine tell report provide know want need like see look let check run
-    perform conduct carry out use using used based make create draw generate produce build fit do
-    work figure identify examine analyze analyse analysis compare comparing comparison include
-    including includes included data dataset table file csv sheet spreadsheet set column field
-    variable value values overall whole entire amount level levels status category categories
-    group groups type types kind result results respectively inclusive separately currently
-    exist exists appear appears appeared occur occurs occurred represented found observed measured
-    logged reported registered given got received made built manufactured produced sold bought
-    purchased placed ordered taken took held hold holds earned generated brought scored achieved
-    reached live lives lived living reside resides residing located come comes came coming
-    originate originating belong belongs belonging fall falls fell works worked working travel
-    travels travelled traveled travelling traveling boarded aboard board sailed flew flown
-    played paid pay pays paying spent spend charged billed left served happened called named
-    labelled labeled marked classified rated equipped account accounts up thanks ever single
-    actual numeric numerical vary varies dealt sent received went go goes own owns get gets
-    information info about regarding"""
+    """calculate compute determine tell report provide know want need like see look let check
+    run perform conduct carry out use using used based make create draw generate produce build
+    fit do work figure identify examine analyze analyse analysis compare comparing comparison
+    include including includes included data dataset table file csv sheet spreadsheet set column
+    field variable value values overall whole entire result results respectively inclusive
+    separately currently exist exists appear appears appeared occur occurs occurred represented
+    found observed measured logged reported registered given got received made built
+    manufactured produced sold bought purchased placed ordered taken took held hold holds earned
+    generated brought scored achieved reached live lives lived living reside resides residing
+    located come comes came coming originate originating belong belongs belonging fall falls
+    fell works worked working travel travels travelled traveled travelling traveling boarded
+    aboard board sailed flew flown played paid pay pays paying spent spend charged billed left
+    served happened called named labelled labeled marked classified rated equipped account
+    accounts up thanks ever single actual numeric numerical vary varies dealt sent went go goes
+    own owns get gets information info about regarding"""
 )
 
 # Nouns for whatever one row stands for. None of them picks out some of a table's rows.
@@ -217,7 +216,7 @@ ROW_NOUNS = ANY_ROW | PEOPLE | EVENTS | THINGS | PLACES
 # Beside the name of a column these add nothing, as in "medical charges" and "test score".
 BESIDE_A_COLUMN = word_set(
     """port place location code score rating figure medical health engine trading stock exam
-    body"""
+    body amount level status category group type kind"""
 )
 
 # A question with one of these may depend on the order of the rows.

@@ -55,7 +55,8 @@ class Names:
         about_people = any({"sex", "gender"} & {*field.words} for field in self.fields)
         named = any(field.type == "text" and field.unique for field in self.fields)
         if noun in PLACES | THINGS and noun not in self.row_nouns:
-            return not about_people and (named or noun in THINGS)
+            listed = any(field.words == (noun,) for field in self.fields)
+            return listed or (not about_people and (named or noun in THINGS))
         return noun in ROW_NOUNS or noun in self.row_nouns
 
     def columns(self, said: Words, written: str) -> list[Item]:

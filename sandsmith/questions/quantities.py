@@ -13,7 +13,7 @@ def read_quantities(run: Run) -> None:
     run.rewrite("((NUMBER|ORDINAL) SHARE? AND*)* PERCENTILE", _percentiles)
     run.rewrite("NUMBER (SHARE|UNIT|PERIOD)", _with_unit)
     run.rewrite("UNIT NUMBER", lambda m: _with_unit(m) if m[0].value in _CURRENCIES else None)
-    run.rewrite("(?<!PLUS)(?<!TIMES) (NUMBER|WHEN) PLUS", _dash_or_plus)
+    run.rewrite("(?<!PLUS)(?<!TIMES) (NUMBER|WHEN) PLUS (NUMBER|WHEN|COLUMN)?", _dash_or_plus)
     run.rewrite("(?<!NUMBER) COLUMN OPEN? UNIT CLOSE?", _stated_unit)
 
 
@@ -77,10 +77,12 @@ def _with_unit(run: Run) -> Item | None:
 
 def _dash_or_plus(run: Run) -> list[Item] | None:
     """Read "20-30" and "65+"."""
-    sign = run[1]
-    if sign.text == "-":
-        return [run[0], replace(sign, kind="TO")]
-    return [run[0], replace(sign, kind="ONWARD", value=">=")] if sign.text == "+" else None
+    sign, following = run[1], run[2:]
+    if sign.text == "-" and following and following[0].kind != "COLUMN":
+        return [run[0], replace(sign, kind="TO"), *following]
+    if sign.text == "+" and all(item.lead or item.field.tally for item in following):
+        return [run[0], replace(sign, kind="ONWARD", value=">="), *following]
+    return None
 
 
 def _stated_unit(run: Run) -> Item | None:

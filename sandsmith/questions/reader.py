@@ -60,8 +60,6 @@ class Reader:
     def _intents(self, given: Run) -> Iterator[tuple[float, Intent]]:
         if given and given[0].kind == "WHICH" and not given[0].lead[:-1]:
             given[0] = replace(given[0], kind="WHO")
-        if any(_is_banded(*pair) for pair in pairwise(given)):
-            return
         given.rewrite("TO FILLER", _infinitive)
         given.skip(lambda item: item.kind in ("FILLER", "WHICH"))
         decimals = take_decimals(given)
@@ -83,12 +81,6 @@ class Reader:
                     yield 0, intent
             except Unreadable:
                 continue
-
-
-def _is_banded(column: Item, word: Item) -> bool:
-    """Say whether this is "age group", where nothing says what the groups are."""
-    banding = word.kind == "FILLER" and word.text.startswith(("group", "categor"))
-    return banding and column.kind == "COLUMN" and not column.field.categorical
 
 
 def _infinitive(match: Run) -> list[Item] | None:

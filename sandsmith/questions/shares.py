@@ -63,6 +63,7 @@ def _cases(tests: list[Item], joined: list[Item]) -> list[Item]:
     main = [n for n in free if tests[n].after(_VERBS) and not tests[n].after(_RELATIVES)]
     relative = [n for n in free if n and tests[n].after(_RELATIVES)]
     verbs = [n for n in free if n and tests[n].field.yes_no and tests[n].text.endswith(("ed", "e"))]
+    verbs = [n for n in verbs if not _is_place(tests[n])]
     start = next(iter(main or verbs[-1:] or relative[-1:]), 0)
     end = next((n for n in free if n > start and _is_place(tests[n])), len(tests))
     if start == 0 and not main and end == len(tests) and len(free) > 1 and tests[1].lead:

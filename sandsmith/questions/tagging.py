@@ -201,13 +201,18 @@ def _join_unknown(phrases: list[Phrase]) -> list[Phrase]:
     """
 
     def loose(phrase: Phrase) -> bool:
-        return phrase.likeliest.kind == "COLUMN" and phrase.likeliest.cost >= PARTIAL
+        item = phrase.likeliest
+        return item.kind == "BESIDE" or (item.kind == "COLUMN" and item.cost >= PARTIAL)
 
     joined: list[Phrase] = []
     for phrase in phrases:
         pair = [*joined[-1:], phrase]
         unknown = [p.likeliest.kind == "UNKNOWN" for p in pair]
-        if len(pair) == 2 and (all(unknown) or (unknown[1] and loose(pair[0]))):
+        if (
+            len(pair) == 2
+            and any(unknown)
+            and all(u or loose(p) for u, p in zip(unknown, pair, strict=True))
+        ):
             text = " ".join(p.likeliest.text for p in pair)
             joined[-1] = Phrase(" ".join(p.written for p in pair), ((Item("UNKNOWN", text),),))
         else:

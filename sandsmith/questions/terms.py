@@ -13,7 +13,8 @@ _DEFINING = "is as being defined"
 
 
 def read_terms(run: Run, names: Names) -> None:
-    run.rewrite("BESIDE COLUMN | COLUMN BESIDE", _beside)
+    run.rewrite("COLUMN BESIDE | BESIDE COLUMN", _beside)
+    run.rewrite("VALUE BESIDE", lambda match: None if match[1].lead else match[0])
     run.rewrite("EXTREME COLUMN", _named_anyway)
     run.rewrite("NUMBER COLUMN", _all_kinds)
     _merge_repeats(run)
@@ -53,8 +54,11 @@ def _all_kinds(match: Run) -> Item | None:
 
 def _beside(match: Run) -> Item | None:
     column, word = match.one("COLUMN"), match.one("BESIDE")
-    measured = word.text.startswith(("score", "rating", "figure")) and not column.field.measure
-    return column if set(match[1].lead) <= {"of"} and not measured else None
+    if word.text.startswith(("score", "rating", "figure", "amount")) and not column.field.measure:
+        return None
+    if word.text.startswith(("group", "categor")) and not column.field.categorical:
+        return None  # nothing says what the groups of "age group" are
+    return column if set(match[1].lead) <= {"of"} else None
 
 
 def _merge_repeats(run: Run) -> None:

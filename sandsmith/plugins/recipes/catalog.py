@@ -45,7 +45,7 @@ _DIFFERING = (
 )
 _GROUPS = (
     f"{_TESTING}|different|difference|differences|mean|means|average|on average|same|equal|higher"
-    "|lower|more|less|effect|two|distribution|distributions"
+    "|lower|more|less|effect|two|group|groups|distribution|distributions"
 )
 _T_TEST = f"{_GROUPS}|t statistic|t value|cohen|cohen's d|confidence interval"
 _CORRELATED = "correlation|correlated|correlate|correlates|correlations|pearson|spearman|kendall"

@@ -23,6 +23,7 @@ _MOST_READINGS = 6
 _MOST_MEANINGS = 80
 _LONGEST_REPLY = 1024
 _NONE = "none"
+_PLANTED = ("surname", "family_name")
 
 
 async def read_table(parts: Parts, job: Job) -> str:
@@ -150,6 +151,7 @@ async def _meaning(parts: Parts, job: Job, reader: Reader, phrase: Phrase) -> li
     """Ask what an unknown word means, and believe only a model that can also say "none".
 
     It must give the same answer with the choices reversed, and "none" once that is taken away.
+    It must also find a synonym that was planted among the choices, which a guesser does not.
     """
     text = phrase.likeliest.text
     senses = {"any row of the table": [Item("ROWS", text)]}
@@ -160,11 +162,11 @@ async def _meaning(parts: Parts, job: Job, reader: Reader, phrase: Phrase) -> li
         for value in field.values if field.type == "text" and field.distinct <= 6 else ():
             senses[f"{field.term} = {value[:40]}"] = [Item("VALUE", text, (value,), field)]
 
-    async def pick(offered: list[str]) -> Any:
+    async def pick(offered: list[str], word: str = phrase.written) -> Any:
         choices = [*offered, _NONE]
         schema = _exactly({"meaning": None})
         schema["properties"]["meaning"] = {"enum": choices}
-        reply = await _ask(parts, job, "meaning", schema, word=phrase.written, choices=choices)
+        reply = await _ask(parts, job, "meaning", schema, word=word, choices=choices)
         return reply and reply["meaning"]
 
     options = list(senses)[:_MOST_MEANINGS]
@@ -172,6 +174,9 @@ async def _meaning(parts: Parts, job: Job, reader: Reader, phrase: Phrase) -> li
     if meant not in options or await pick(options[::-1]) != meant:
         return None
     if await pick([option for option in options if option != meant]) != _NONE:
+        return None
+    word, synonym = _PLANTED
+    if await pick([*options[:1], synonym, *options[1:]], word) != synonym:
         return None
     note = f"The model took '{phrase.written}' to mean '{meant}'."
     return [replace(item, note=note) for item in senses[meant]]

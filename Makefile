@@ -1,0 +1,31 @@
+# Needs only Python 3.11 or later, and make. Everything is installed in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint setup
+
+demo: .venv/.embedded
+	$(BIN)/sandsmith ask "Run an ANOVA of body mass by species, with Tukey HSD and effect sizes" examples/data/penguins.csv --model embedded
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: .venv/.dev
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or later is needed. Name one with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+# uv is much quicker, but only pip knows about a mirror that is set in pip.conf.
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Sandsmith with its '$*' extra in .venv"
+	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt uv
+	@$(BIN)/uv pip install -q -p $(BIN)/python --compile-bytecode -c constraints.txt -e '.[$*]' || \
+		$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	@touch $@

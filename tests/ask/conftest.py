@@ -1,0 +1,99 @@
+"""The real graph, sandbox and registry, with a model that plays a script."""
+
+import asyncio
+import json
+
+import pytest
+
+from sandsmith.app.application import Runtime
+from sandsmith.app.parts import ConfiguredParts
+from sandsmith.core import Health, ModelProvider, ModelReply
+from sandsmith.core.config import Config
+from sandsmith.core.model_client import ModelClient, NamedModel
+from sandsmith.core.workflows.ask import graph, toolbox
+from sandsmith.core.workflows.ask.answer import answer_from
+from sandsmith.registry import Registry
+from tests.ask.tables import orchard
+
+
+class Player(ModelProvider):
+    """Takes the first plan that it is offered, knows no word, and gives prepared replies."""
+
+    def __init__(self):
+        self.replies, self.choices, self.requests = [], [], []
+
+    async def complete(self, request):
+        self.requests.append(request)
+        schema = request.schema
+        if schema is None:
+            reply = self.replies.pop(0)
+            if isinstance(reply, Exception):
+                raise reply
+            await asyncio.sleep(0)
+            return ModelReply(text=f"```python\n{reply}\n```")
+        if self.choices:
+            return ModelReply(text=json.dumps(self.choices.pop(0)))
+        if "anyOf" in schema:
+            return ModelReply(text=json.dumps(_only_value(schema["anyOf"][0])))
+        known = {"name": "my tool", "meaning": "none"}
+        return ModelReply(text=json.dumps({key: known[key] for key in schema["properties"]}))
+
+    async def check(self):
+        return Health(ok=True, detail="")
+
+
+def _only_value(schema):
+    if "properties" in schema:
+        return {key: _only_value(part) for key, part in schema["properties"].items()}
+    return schema["enum"][0] if "enum" in schema else [*map(_only_value, schema["prefixItems"])]
+
+
+class Desk(ConfiguredParts):
+    """Parts with a home of their own, and sandboxes that stay warm between tests."""
+
+    def __init__(self, runtime, home):
+        super().__init__(runtime)
+        self.player = Player()
+        self.home = home
+        self.configure()
+        self.graph = graph.build(self)
+
+    def configure(self, **settings):
+        self.config = Config(home=self.home, **settings)
+        self.registry = Registry(self.config)
+        self.__dict__.pop("prompts", None)
+
+    async def model(self, role):
+        return ModelClient([NamedModel("player", self.player)], max_retries=0)
+
+    def ask(self, question, *replies, data="orchard.csv", **more):
+        self.player.replies[:] = replies
+        self.state = self.graph.invoke({"user_query": question, "data_path": str(data), **more})
+        return answer_from(self.state)
+
+    def run(self, name, data="orchard.csv", **arguments):
+        return self.loop.call(toolbox.run_tool(self, name, self.home.parent / data, arguments))
+
+    def statuses(self):
+        return [tool.status for tool in self.registry.tools()]
+
+
+@pytest.fixture(scope="package")
+def runtime(tmp_path_factory):
+    runtime = Runtime(
+        Config(home=tmp_path_factory.mktemp("shared"), sandbox={"mode": "subprocess"})
+    )
+    yield runtime
+    runtime.close()
+
+
+@pytest.fixture
+def trees(tmp_path):
+    table = orchard()
+    table.to_csv(tmp_path / "orchard.csv", index=False)
+    return table
+
+
+@pytest.fixture
+def desk(runtime, tmp_path, trees):
+    return Desk(runtime, tmp_path / "home")
