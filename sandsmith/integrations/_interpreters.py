@@ -65,7 +65,8 @@ class Interpreters:
         """Run code. If the key's last sandbox went unasked, `stderr` begins by saying so."""
         if key not in self._open:
             self._make_room()
-        talk = self._open[key] = self._open.pop(key, None) or _Conversation()
+        talk = self._open.pop(key, _Conversation())
+        self._open[key] = talk
         talk.calls += 1
         if talk.timer:
             talk.timer.cancel()

@@ -25,6 +25,7 @@ _INPUTS = {"instruction": "user_query", "dataset_path": "data_path"}
 _WITHOUT_DUPLICATES = ("tool_transcript", "artifact_log")
 _OUTPUTS = (*_WITHOUT_DUPLICATES, "capability_gap", "errors", "warnings", "final_artifacts")
 
+_Channel = BaseChannel[Any, Any, Any]
 _Names = Mapping[str, str | None]
 
 
@@ -143,17 +144,16 @@ def _unseen(entries: list[Any], before: Any) -> list[Any]:
     return [e for at, e in enumerate(entries) if e not in held and e not in entries[:at]]
 
 
-def _accumulates(channel: BaseChannel[Any], before: Any, new: Any) -> bool:
+def _accumulates(channel: _Channel, before: Any, new: Any) -> bool:
     """Say whether a channel adds an update to what it holds, by trying it on a copy."""
     if not before:
         return False  # what is new is then the whole value
-    held = channel.checkpoint() if channel.is_available() else before
-    trial = channel.from_checkpoint(copy.deepcopy(held))
+    trial = channel.from_checkpoint(copy.deepcopy(before))
     trial.update([copy.deepcopy(new)])
     return bool(trial.get() != new)
 
 
-def _parent_channels(state: Any) -> Mapping[str, BaseChannel[Any]] | None:
+def _parent_channels(state: Any) -> Mapping[str, _Channel] | None:
     """Return the channels of the running graph, or else of the state's class, if it has one."""
     read = None
     with suppress(RuntimeError):  # no graph is running

@@ -61,7 +61,7 @@ def _listen(host: str, port: int, *, guarded: bool) -> socket.socket:
                 f"Anyone who can reach {host} could run code and read the data, so that address "
                 f"needs a token. {_MAKE_ONE}"
             )
-        return socket.create_server(address[:2], family=family)  # type: ignore[arg-type]
+        return socket.create_server(address[:2], family=family)
     except (OSError, UnicodeError) as error:
         raise ConfigError(
             f"Cannot listen on {host!r}, port {port}: {error}. Change --host or --port."

@@ -1,0 +1,65 @@
+"""`langgraph dev`, with this repository's langgraph.json, through its HTTP API."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from sandsmith.app.graphs import WORKFLOWS
+from tests.integrations.lakes import AVERAGE, AVERAGE_PLAN, MEAN_DEPTHS, REPOSITORY, numbers
+
+
+@pytest.fixture
+def api(tmp_path):
+    shutil.copy(REPOSITORY / "langgraph.json", tmp_path)
+    (tmp_path / "replies.json").write_text(json.dumps([AVERAGE_PLAN]))
+    (tmp_path / "sandsmith.yaml").write_text("llm: {models: {reasoning: 'scripted:replies.json'}}")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [Path(sys.executable).with_name("langgraph"), "dev", "--no-browser", "--no-reload"]
+    command += ["--allow-blocking", "--port", str(port)]
+    quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
+    with (
+        subprocess.Popen(command, env={**os.environ, **quiet}) as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client,
+    ):
+        try:
+            while True:
+                assert server.poll() is None
+                with suppress(httpx.TransportError):
+                    if client.get("/ok").is_success:
+                        break
+                time.sleep(0.2)
+            yield client
+        finally:
+            server.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(20)
+            server.kill()
+
+
+def test_every_graph_can_be_drawn_and_has_an_input_form(api):
+    assistants = api.post("/assistants/search", json={}).json()
+    assert {assistant["graph_id"] for assistant in assistants} == set(WORKFLOWS)
+    for assistant in assistants:
+        path = f"/assistants/{assistant['assistant_id']}"
+        assert len(api.get(f"{path}/graph").json()["nodes"]) > 3
+        assert api.get(f"{path}/schemas").json()["input_schema"]["properties"]
+
+
+def test_ask_answers_and_then_reuses_its_tool(api, lakes):
+    thread = api.post("/threads", json={}).json()["thread_id"]
+    run = {"assistant_id": "ask", "input": {"user_query": AVERAGE, "data_path": str(lakes)}}
+    for reused in (False, True):
+        state = api.post(f"/threads/{thread}/runs/wait", json=run).json()
+        assert (state.get("status"), state.get("reused")) == ("answered", reused), state
+        assert numbers(state["result"]) >= MEAN_DEPTHS
