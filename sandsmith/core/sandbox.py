@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from sandsmith.core.component import PluginOptions
 from sandsmith.core.errors import UnsupportedError
+from sandsmith.core.policy import CodePolicy
 from sandsmith.core.results import Health, Result
 
 OutputCallback = Callable[[Literal["stdout", "stderr"], str], None]
@@ -143,6 +144,7 @@ class SandboxBackend(ABC):
         options: Those options.
         workdir: A host folder for the backend's files. It may not exist yet, and other
             Sandsmith processes may be using it.
+        policy: The code policy in force, for checking that an image has the allowed libraries.
     """
 
     Options: ClassVar[type[PluginOptions]] = PluginOptions
@@ -150,6 +152,7 @@ class SandboxBackend(ABC):
     def __init__(self, options: Any, workdir: Path) -> None:
         self.options = options
         self.workdir = workdir
+        self.policy = CodePolicy()
 
     @property
     @abstractmethod
