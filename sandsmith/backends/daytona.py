@@ -1,11 +1,14 @@
 """Sandboxes on Daytona, through version 2 of its API."""
 
+import asyncio
 import base64
-import contextlib
 import math
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from daytona import AsyncDaytona, DaytonaConfig, v2
@@ -22,6 +25,8 @@ from sandsmith.backends.cloud.service import (
 )
 from sandsmith.core.errors import ConfigError, TransientError
 from sandsmith.core.sandbox import SandboxSpec
+
+T = TypeVar("T")
 
 _LEAST_MEMORY_MB = 2048
 _GOING = ("destroying", "destroyed")
@@ -52,14 +57,17 @@ class _Machine(Machine):
 
     async def follow(self) -> None:
         try:
-            async for event in self._process.stream_logs(cursor=self._cursor, encoding="base64"):
-                self._cursor = event.cursor
-                if isinstance(event, v2.StreamLogFrameEvent):
-                    data = base64.b64decode(event.frame.data)
-                    self._sink("stdout" if event.frame.channel == "stdout" else "stderr", data)
-        except v2.CursorExpiredError as error:
+            await self._read_log()
+        except v2.CursorExpiredError as error:  # at once, before the log moves on again
             self._cursor = error.first_available_cursor
-            raise
+            await self._read_log()
+
+    async def _read_log(self) -> None:
+        async for event in self._process.stream_logs(cursor=self._cursor, encoding="base64"):
+            self._cursor = event.cursor
+            if isinstance(event, v2.StreamLogFrameEvent):
+                data = base64.b64decode(event.frame.data)
+                self._sink("stdout" if event.frame.channel == "stdout" else "stderr", data)
 
     async def reattach(self) -> bool:
         return True
@@ -78,10 +86,28 @@ class _Machine(Machine):
         await _delete(self._sandbox)
 
 
+class _InPlace(ThreadPoolExecutor):
+    """Looks up host names at exit, when Python has stopped the loop's own threads."""
+
+    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        outcome: Future[T] = Future()
+        outcome.set_result(work(*args, **kwargs))
+        return outcome
+
+
 async def _delete(sandbox: v2.AsyncSandbox) -> None:
     """Have the deletion accepted, without waiting for it to be carried out."""
-    with contextlib.suppress(v2.RequestTimeoutError):
-        await sandbox.delete(timeout=1e-6)
+    try:
+        try:
+            await sandbox.delete(timeout=1e-6)
+        except v2.ClientClosedError:
+            if threading.main_thread().is_alive():
+                raise
+            asyncio.get_running_loop().set_default_executor(_InPlace())
+            await sandbox.delete(timeout=1e-6)
+    except v2.RequestTimeoutError as error:
+        if error.source != "SDK":
+            raise
 
 
 def refuse_old_address(variables: Mapping[str, str]) -> None:

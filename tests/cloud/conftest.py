@@ -1,11 +1,20 @@
+import time
+
 import pytest
 
 import sandsmith
-from sandsmith.backends.cloud import service
+from sandsmith.backends.cloud.service import Service
 from tests.cloud.http_stand_ins import E2B, Daytona
 from tests.cloud.tenki_stand_in import Tenki
 
 STAND_INS = {kind.name: kind for kind in (E2B, Daytona, Tenki)}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
 
 
 def pytest_generate_tests(metafunc):
@@ -28,7 +37,7 @@ def _servers():
 @pytest.fixture
 def clouds(_servers, monkeypatch):
     """All three stand-ins, each with its SDK pointed at it."""
-    monkeypatch.setattr(service, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(Service, "first_pause", 0.01)
     for server in _servers.values():
         for name, value in server.variables.items():
             monkeypatch.setenv(name, value)

@@ -18,9 +18,12 @@ class HttpStandIn(StandIn):
         @web.middleware
         async def refusing(request, handler):
             try:
-                return await handler(request)
+                response = await handler(request)
             except Refusal as refusal:
-                return self.refuse(request, refusal)
+                response = self.refuse(request, refusal)
+            if not self.keeps_alive:
+                response.force_close()
+            return response
 
         async def start():
             app = web.Application(middlewares=[refusing], client_max_size=4 << 20)
@@ -196,7 +199,7 @@ class Daytona(HttpStandIn):
         ]
 
     def refuse(self, request, refusal):
-        status, body = refusal.status, {"message": str(refusal)}
+        status, body = refusal.status, {"message": str(refusal), "source": "DAYTONA_API"}
         if status == QUOTA:
             status, body["code"] = 429, "LIMIT_EXCEEDED"
         return web.json_response(body, status=status, headers={"Retry-After": "1"})
@@ -283,7 +286,9 @@ class Daytona(HttpStandIn):
         if number < box.first:
             self.calls["cursor expired"] += 1
             expired = {"code": "CURSOR_EXPIRED", "firstAvailableCursor": str(box.first)}
-            return web.json_response({**expired, "message": "evicted"}, status=409)
+            return web.json_response(
+                {**expired, "message": "evicted", "source": "DAYTONA_DAEMON"}, status=409
+            )
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
 

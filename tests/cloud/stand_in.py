@@ -82,6 +82,9 @@ class StandIn:
         retention: How many bytes of output are kept for a reader that is behind.
         muted: Streams that are open now stay open, and pass nothing on.
         boots: Whether a new sandbox ever becomes ready.
+        create_delay: Seconds between making a sandbox and answering.
+        idle_seconds: Cut an output stream after this much silence.
+        keeps_alive: Whether an HTTP connection can be used again.
     """
 
     page_size = 2
@@ -100,7 +103,7 @@ class StandIn:
         self.created, self.calls, self._faults = [], Counter(), defaultdict(deque)
         self._replays = {}
         self.cut_every, self.retention, self.muted, self.boots = None, 16 << 20, set(), True
-        self.create_delay = 0
+        self.create_delay, self.keeps_alive, self.idle_seconds = 0, True, None
 
     def close(self):
         self.reset()
@@ -205,7 +208,7 @@ class StandIn:
             await box.process.stdin.drain()
         self.admit("write done")
 
-    async def output(self, box, number, idle=None):
+    async def output(self, box, number):
         """Yield `(number, stream, data)` from a frame on, until the process has ended."""
         cuts, allowance = box.cuts, self.cut_every or sys.maxsize
         self.muted.discard(box.id)
@@ -221,7 +224,7 @@ class StandIn:
                 return
             else:
                 try:
-                    await asyncio.wait_for(box.news.wait(), idle)
+                    await asyncio.wait_for(box.news.wait(), self.idle_seconds)
                 except TimeoutError:
                     break
         raise Cut

@@ -131,7 +131,7 @@ class Tenki(
         self.loop.call(self.launch(box, start.cmd))
         threading.Thread(target=self._feed, args=(box, requests), daemon=True).start()
         yield frame(started=pb.RunStarted(pid=7))
-        output = self.output(box, 0, self.idle_seconds)
+        output = self.output(box, 0)
 
         async def more():
             return await anext(output, None)

@@ -26,7 +26,6 @@ from sandsmith.core.errors import ConfigError, SandsmithError
 from sandsmith.core.events import report_warning
 from sandsmith.core.guest_backend import GuestBackend
 from sandsmith.core.guest_connection import GuestConnection
-from sandsmith.core.policy import CodePolicy
 from sandsmith.core.results import Health
 from sandsmith.core.sandbox import Capability, Sandbox, SandboxSpec
 
@@ -41,15 +40,11 @@ class CloudBackend(GuestBackend):
 
     The vendor enforces isolation, the network rule and the machine's size. Within that size the
     guest polices the limits.
-
-    Attributes:
-        policy: Says which libraries the image should have.
     """
 
     Options: ClassVar[type[PluginOptions]] = CloudOptions
     Vendor: ClassVar[type[Service]]
     options: CloudOptions
-    policy = CodePolicy()
 
     def __init__(self, options: CloudOptions, workdir: Path) -> None:
         super().__init__(options, workdir)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sandsmith.backends.cloud import relay
-from sandsmith.backends.cloud.relay import DATA, EXIT, PIECE, REPEAT, WINDOW, Line, Lines
+from sandsmith.backends.cloud.relay import DATA, EXIT, PIECE, REPEAT, STEP, WINDOW, Line, Lines
 from sandsmith.backends.cloud.service import GoneError, Machine, Service
 from sandsmith.core.errors import SandsmithError, ServiceError, TransientError
 from sandsmith.core.events import report_warning
@@ -17,7 +17,7 @@ from sandsmith.core.guest_connection import GuestConnection
 
 PULSE_SECONDS = 5.0
 _SILENT_PULSES = 6
-_FRUITLESS_CUTS = 4
+_FRUITLESS_CUTS = 6
 _VERDICT_SECONDS = 5
 
 
@@ -154,7 +154,7 @@ class Channel(GuestConnection):
 
     async def _speak(self) -> None:
         def due() -> bool:
-            return self._repeat_wanted or self._used - self._announced >= PIECE
+            return self._repeat_wanted or self._used - self._announced >= STEP
 
         while self._ended is None:
             await self._until(lambda: due() or self._may_send() > 0)
@@ -182,7 +182,8 @@ class Channel(GuestConnection):
                 raise
             except ServiceError as error:
                 cuts = 1 if self._lines_heard > heard else cuts + 1
-                await asyncio.sleep(0.1 * (2 ** (cuts - 1) - 1))
+                if cuts > 1:
+                    await asyncio.sleep(self._service.first_pause * 2 ** (cuts - 2))
                 again = cuts < _FRUITLESS_CUTS
                 if not (again and await self._service.patiently(self._machine.reattach)):
                     raise ServiceError(f"its stream was cut: {error}") from error

@@ -19,7 +19,8 @@ import time
 from typing import NamedTuple
 
 WINDOW = 2 << 20  # the most that either side sends ahead of the other's acknowledgement
-PIECE = WINDOW // 4
+PIECE = WINDOW // 4  # the most in one of the host's lines
+STEP = 1 << 16  # the most in one of the relay's, and how often the host acknowledges
 STDERR_KEPT = 2000
 
 DATA = b"D"  # with no payload, only a sign of life and an acknowledgement
@@ -85,6 +86,7 @@ class Relay:
         self._stderr = b""
         self._inbound, self._used, self._announced = bytearray(), 0, 0
         self._outbound, self._acknowledged, self._sent = bytearray(greeting), 0, 0
+        self._allowance = WINDOW
         self._spoke = 0.0
 
     def serve(self) -> None:
@@ -108,11 +110,12 @@ class Relay:
 
     def _hear_host(self, line: Line) -> None:
         self._inbound += line.after(self._used + len(self._inbound))
-        if line.used > self._acknowledged:
-            del self._outbound[: line.used - self._acknowledged]
+        if (taken := line.used - self._acknowledged) > 0:
+            del self._outbound[:taken]
             self._acknowledged = line.used
-        if line.kind == REPEAT:
-            self._sent, self._spoke = 0, 0.0
+            self._allowance += taken
+        if line.kind == REPEAT:  # start gently, or a small log would lose the same lines again
+            self._sent, self._spoke, self._allowance = 0, 0.0, STEP
         self._sent = max(self._sent, self._acknowledged)
 
     def _hear_guest(self, fd: int) -> None:
@@ -136,11 +139,12 @@ class Relay:
 
     def _speak(self) -> None:
         due = time.monotonic() >= self._spoke + self._pulse
-        while (start := self._sent - self._acknowledged) < len(self._outbound):
-            piece = bytes(self._outbound[start : start + PIECE])
+        end = min(len(self._outbound), self._allowance)
+        while (start := self._sent - self._acknowledged) < end:
+            piece = bytes(self._outbound[start : min(start + STEP, end)])
             self._say(DATA, piece)
             self._sent += len(piece)
-        if due and self._from_guest not in self._sources:
+        if due and self._from_guest not in self._sources and start == len(self._outbound):
             self._say(EXIT, self._stderr)
         elif due or self._used - self._announced >= PIECE:
             self._say(DATA)

@@ -23,8 +23,7 @@ REQUEST = "sandsmith.request"  # a label that is different on every sandbox
 UNREACHABLE = 0  # in place of an HTTP status
 RESERVED_MB = 512  # for the machine's own services, the guest and the preloaded modules
 
-ATTEMPTS = 5
-FIRST_PAUSE = 0.25
+_ATTEMPTS = 5
 
 
 class CloudOptions(PluginOptions):
@@ -105,12 +104,14 @@ class Service(ABC):
         key_variables: Where the key is looked for, in order.
         memory_mb: The size of a machine when no memory limit is set.
         how_to_build: An SDK call that makes an image, with `{packages}` for a list.
+        first_pause: Seconds before a second attempt. Each further pause is twice as long.
     """
 
     name: ClassVar[str]
     key_variables: ClassVar[tuple[str, ...]]
     how_to_build: ClassVar[str]
     memory_mb = 4096
+    first_pause = 0.25
 
     def __init__(self, options: Any) -> None:
         self.options = options
@@ -153,8 +154,8 @@ class Service(ABC):
 
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(TransientError),
-            stop=stop_after_attempt(ATTEMPTS),
-            wait=wait_exponential(FIRST_PAUSE),
+            stop=stop_after_attempt(_ATTEMPTS),
+            wait=wait_exponential(self.first_pause),
             reraise=True,
         )
         return await retrying(attempt)
