@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from sandsmith.core import SandboxFileError
-from tests.sandboxes.support import eventually, options
+from tests.sandboxes.support import alive, eventually, options
 
 BOTH = pytest.mark.parametrize("isolation", ["namespaces", "landlock"])
 
@@ -151,3 +151,22 @@ def test_a_preloaded_sandbox_has_one_blas_thread_and_a_ready_font_list(app):
         result = box.run(plot)
         assert len(result.displays) == 2
         assert "generated new fontManager" not in result.stderr
+
+
+def test_a_sampled_disk_limit_spares_the_interpreter_unless_it_keeps_writing(app):
+    fill = (
+        "import threading, time\n"
+        "def fill():\n"
+        "    for n in range(400):\n"
+        "        open(f'{time.time()}', 'wb').write(bytes(1 << 18)); time.sleep(0.02)"
+    )
+    with app.open_sandbox(options=options("landlock"), disk_limit_mb=1) as box:
+        box.run(fill)
+        result = box.run("fill()")
+        assert (result.status, result.state_lost) == ("killed", False)
+        assert "disk_limit_mb" in result.stderr
+        time.sleep(0.3)
+        result = box.run("import os; [os.remove(f) for f in os.listdir()]; os.getpid()")
+        assert (result.status, result.state_lost) == ("ok", False)
+        box.run("threading.Timer(0.2, fill).start()")
+        eventually(lambda: not alive(int(result.value)))

@@ -47,7 +47,7 @@ PROBES = {
     "abstract socket": "socket.socket(socket.AF_UNIX).connect(ABSTRACT)",
     "datagram from a pair": "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'.', DATAGRAM)",
     "new namespace": f"call({NUMBERS['unshare']}, 0)",
-    "hidden memory": "os.memfd_create('a')",
+    "hidden memory": f"call({NUMBERS['memfd_create']}, b'a', 0)",
 }
 ALLOWED = """
 import multiprocessing, shutil, subprocess

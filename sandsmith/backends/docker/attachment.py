@@ -103,6 +103,8 @@ class Attachment(GuestConnection):
                 return bytes(self._socket.recv(_READ_SIZE))
             except _NOT_YET:
                 await self._ready(loop.add_reader, loop.remove_reader)
+            except ConnectionError:  # how an abrupt end looks under TLS
+                return b""
 
     async def _ready(self, add: Callable[..., None], remove: Callable[[int], bool]) -> None:
         event, fd = asyncio.Event(), self._socket.fileno()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import select
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from . import frames
 
@@ -125,6 +126,18 @@ class Link:
         for frame in found:
             if self._fd >= 0:
                 self._on_frame(*frame)
+
+
+@contextlib.contextmanager
+def closing_all_but(keep: int) -> Iterator[None]:
+    """After the block, close each descriptor above 2 that was open before it, except one."""
+    # Listed, because without close_range, trying a million numbers would take longer than a fork.
+    listing = "/proc/self/fd" if os.path.isdir("/proc/self/fd") else "/dev/fd"
+    found = {int(name) for name in os.listdir(listing)}
+    yield
+    for fd in found - {0, 1, 2, keep}:
+        with contextlib.suppress(OSError):  # one was the listing's own
+            os.close(fd)
 
 
 def write_all(fd: int, data: bytes) -> None:

@@ -19,7 +19,7 @@ from . import frames
 from .calls import Call, Pipe
 from .files import Files
 from .interpreter import Interpreter
-from .reactor import Link, Outlet, Reactor
+from .reactor import Link, Outlet, Reactor, closing_all_but
 from .settings import Settings, furnish
 from .transfers import Transfers
 from .tree import LINUX, Process, Tree, send
@@ -27,6 +27,7 @@ from .watchdog import BUSY_INTERVAL, IDLE_INTERVAL, Breach, Watchdog
 
 _GRACE = 1.0  # how long interrupted code has to stop before it is killed
 _INTERRUPT_AGAIN = 0.25
+_STRIKES = 3
 _SET_DUMPABLE, _SET_CHILD_SUBREAPER = 4, 36
 _libc = ctypes.CDLL(None)
 
@@ -75,6 +76,7 @@ class Supervisor:
         self._channel: Link | None = None
         self._pipes: list[Pipe] = []
         self._state_lost = False
+        self._strikes = 0  # breaches with no known culprit since the last call began
         self._heard = self._ticked = time.monotonic()
 
     def serve(self, start_call: int, *, follow_parent: bool = False) -> NoReturn:
@@ -129,6 +131,7 @@ class Supervisor:
     def _begin(self, number: int) -> Call:
         call = Call(number, self.tree.now(), self._host, self._settings.output_limit)
         self._calls[number] = call
+        self._strikes = 0
         return call
 
     def _attach(self, call: Call, pid: int, pipes: list[Pipe]) -> None:
@@ -183,8 +186,8 @@ class Supervisor:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             for fd, pipe in enumerate(self._pipes, start=1):
                 os.dup2(pipe.far_end, fd)
-            self._prepare_child()
-            close_all_but(channel)
+            with closing_all_but(channel):
+                self._prepare_child()
             Interpreter(channel, self._settings.output_limit).serve()
         except BaseException:
             traceback.print_exc()
@@ -313,8 +316,9 @@ class Supervisor:
             self._stop(call, breach.status, f"Stopped: the sandbox passed {breach.note}.")
         if culprits is not None:
             self.tree.kill(lambda found: culprits & found.keys())
-        else:  # the interpreter is spared if it can be interrupted, or others may be to blame
-            spared = {self._worker} if self._run or len(processes) > 1 else set()
+        else:  # the interpreter is spared until it is the only explanation left
+            self._strikes += 1
+            spared = {self._worker} if self._run or self._strikes < _STRIKES else set()
             self.tree.kill(lambda found: found.keys() - spared)
 
     def _shut_down(self, *, asked: bool = False) -> NoReturn:
@@ -325,9 +329,3 @@ class Supervisor:
                 self._host.send(frames.DONE, 0)
         finally:
             os._exit(0)
-
-
-def close_all_but(keep: int) -> None:
-    """Close every descriptor above standard error, except one."""
-    os.closerange(3, keep)
-    os.closerange(keep + 1, os.sysconf("SC_OPEN_MAX"))

@@ -15,6 +15,7 @@ from .tree import LINUX, TICKS, Process, Tree, read_file, send
 BUSY_INTERVAL = 0.02
 IDLE_INTERVAL = 0.25
 
+_ZOMBIES = 1024  # each holds one of the host's process ids
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 
 
@@ -95,7 +96,8 @@ class Watchdog:
 
     def _check_count(self, processes: dict[int, Process]) -> Breach | None:
         limit = self._settings.process_limit
-        if limit is None or sum(p.threads for p in processes.values()) <= limit:
+        threads = [process.threads for process in processes.values()]
+        if limit is None or (sum(threads) <= limit and threads.count(0) <= limit + _ZOMBIES):
             return None
         note = f"the limit of {limit} processes and threads (sandbox.process_limit)"
         return Breach("killed", note, None)

@@ -223,7 +223,7 @@ def _become_first_process() -> None:
     if not (child := os.fork()):
         linux.prctl(linux.SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
         return
-    os.closerange(0, os.sysconf("SC_OPEN_MAX"))
+    os.closerange(0, 16)  # the host must see the control socket close when the child ends
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     while os.getppid() == host and not os.waitpid(child, os.WNOHANG)[0]:
         signal.sigtimedwait([signal.SIGCHLD], 0.5)

@@ -17,8 +17,8 @@ from sandsmith.backends.local.jail import linux
 from sandsmith.backends.local.jail.modes import MODES, Unconfined
 from sandsmith.core.guest import frames
 from sandsmith.core.guest.main import await_start, silence, warm_up
-from sandsmith.core.guest.reactor import write_all
-from sandsmith.core.guest.supervisor import adopt_orphans, close_all_but
+from sandsmith.core.guest.reactor import closing_all_but, write_all
+from sandsmith.core.guest.supervisor import adopt_orphans
 from sandsmith.core.guest.tree import Process, Tree, send
 
 ORDER = struct.Struct("!Q")  # a sandbox's number: with a socket to start it, without to kill it
@@ -93,8 +93,8 @@ def _fork(mode: Unconfined, number: int, stream: int) -> int:
     if pid := mode.fork():
         return pid
     try:
-        close_all_but(stream)
-        call, settings = await_start(stream)
+        with closing_all_but(stream):
+            call, settings = await_start(stream)
         try:
             supervisor = mode.enter(settings, number, (stream, os.dup(stream)))
         except Exception as error:
