@@ -30,7 +30,8 @@ class ModelRequest:
 
     Attributes:
         schema: A JSON Schema that the reply's text should satisfy.
-        on_token: Receives the reply's text piece by piece, as it is generated.
+        on_token: Receives the reply's text piece by piece, as it is generated. An exception
+            that it raises stops the generation, and comes out of `complete` unchanged.
     """
 
     messages: Sequence[Message]

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import tenacity
 from pydantic import BaseModel, ValidationError
 
+from sandsmith.core.code_watch import CodeWatch, Enough
 from sandsmith.core.config import Price
 from sandsmith.core.errors import (
     ConfigError,
@@ -23,7 +24,7 @@ from sandsmith.core.errors import (
 )
 from sandsmith.core.events import ModelCall, emit, report_progress, report_warning
 from sandsmith.core.model import Message, ModelProvider, ModelReply, ModelRequest
-from sandsmith.core.replies import AnswerStream, json_values, strip_thinking
+from sandsmith.core.replies import AnswerStream, extract_code, json_values, strip_thinking
 from sandsmith.core.results import Health
 
 log = logging.getLogger("sandsmith.model")
@@ -85,6 +86,15 @@ class ModelClient:
         if stream:
             stream.finish(answer)
         return replace(reply, text=answer)
+
+    async def write_code(self, prompt: Prompt, *, max_tokens: int) -> str:
+        """Return the code in a reply, ending the reply early if the model rambles on after it.
+
+        Raises:
+            ReplyError: The code was cut off, or began to repeat itself.
+        """
+        request = replace(self._request(prompt, max_tokens, None), on_token=CodeWatch())
+        return extract_code((await self._ask(request)).text)
 
     async def extract_json(
         self,
@@ -269,7 +279,11 @@ async def _once(
     if stream:
         stream.restart()
     began = time.monotonic()
-    reply = await model.provider.complete(replace(request, on_token=stream))
+    watch = CodeWatch() if isinstance(request.on_token, CodeWatch) else None  # anew for each try
+    try:
+        reply = await model.provider.complete(replace(request, on_token=stream or watch))
+    except Enough as enough:
+        reply = enough.reply
     seconds = time.monotonic() - began
     reply = replace(reply, model=reply.model or model.name)
     read, written = reply.usage.input_tokens, reply.usage.output_tokens

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 
-from snowballstemmer.english_stemmer import EnglishStemmer
-
 
 def listed(text: str) -> tuple[str, ...]:
     """Return the words of a list that is written with spaces."""
@@ -72,6 +70,8 @@ def name_words(name: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=65536)
 def stem(word: str) -> str:
+    from snowballstemmer.english_stemmer import EnglishStemmer  # slow, and `tools run` needs none
+
     return str(EnglishStemmer().stemWord(word)) if len(word) < 40 else word
 
 

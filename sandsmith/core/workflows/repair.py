@@ -95,16 +95,14 @@ async def check(
     return findings
 
 
-async def write_code(model: "ModelClient", prompt: Sequence[Message]) -> str:
+async def write_code(
+    model: "ModelClient", prompt: Sequence[Message], max_tokens: int = _LONGEST_REPLY
+) -> str:
     """Return the code in a model's reply. A reply that was cut off or never ends gives none."""
-    from sandsmith.core.replies import extract_code
-
-    watch = _LoopWatch()
     try:
-        reply = await model.complete(prompt, max_tokens=_LONGEST_REPLY, on_token=watch)
+        return await model.write_code(prompt, max_tokens=max_tokens)
     except ReplyError:
         return ""
-    return extract_code(reply.text)
 
 
 async def settle(
@@ -136,19 +134,3 @@ def same_code(first: str, second: str) -> bool:
 
 def _gist(findings: Sequence[Finding]) -> set[tuple[str, str]]:
     return {(finding.rule, finding.message) for finding in findings}
-
-
-class _LoopWatch:
-    """Ends a reply that has begun to repeat itself, as small models' replies do."""
-
-    _SPAN = 160
-    _REPEATS = 4
-
-    def __init__(self) -> None:
-        self._text = ""
-
-    def __call__(self, piece: str) -> None:
-        self._text += "".join(c for c in piece if not c.isdigit())
-        tail = self._text[-self._SPAN :]
-        if len(tail) == self._SPAN and self._text.count(tail) >= self._REPEATS:
-            raise ReplyError("The model began to repeat itself.")

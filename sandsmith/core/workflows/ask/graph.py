@@ -4,12 +4,13 @@ import json
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, Any, NotRequired
 
 from langchain_core.messages import AIMessage, AnyMessage
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
+from typing_extensions import TypedDict  # before Python 3.12, pydantic accepts only this one
 
 from sandsmith.core.errors import SandsmithError
 from sandsmith.core.workflows.ask import finishing, making, reuse, understanding

@@ -18,6 +18,7 @@ from sandsmith.questions.tokens import word_set
 from sandsmith.registry import ToolSpec
 from sandsmith.registry.files import safe_name
 
+_LONGEST_CODE = 1024  # tokens
 _NAME_SCHEMA = {
     "type": "object",
     "properties": {"name": {"type": "string", "maxLength": 40}},
@@ -145,7 +146,7 @@ async def _write(
         code=code.strip(),
         findings=[told(finding) for finding in findings],
     )
-    return without_example(await write_code(await parts.model("coding"), prompt))
+    return without_example(await write_code(await parts.model("coding"), prompt, _LONGEST_CODE))
 
 
 async def _cross_check(parts: Parts, job: Job, examiner: Examiner) -> None:
