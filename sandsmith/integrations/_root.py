@@ -10,7 +10,8 @@ from sandsmith.core.settings import CONFIG_FILE
 class Root:
     """A folder, less its hidden files and its config file, which may hold secrets."""
 
-    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, folder: Path | None = None, config: Path | None = None) -> None:
+        self._config = config and Path(os.path.realpath(config.expanduser()))
         self.folder = Path(os.path.realpath(os.path.expanduser(folder or ".")))
         if not self.folder.is_dir():
             raise InputError(f"The root {self.folder} is not a folder.")
@@ -23,7 +24,8 @@ class Root:
         if not path.is_relative_to(self.folder):
             raise InputError(f"{given} leads outside {self.folder}, where files must be.")
         parts = path.relative_to(self.folder).parts
-        if path.name == CONFIG_FILE or any(part.startswith(".") for part in parts):
+        settings = path.name == CONFIG_FILE or path == self._config
+        if settings or any(part.startswith(".") for part in parts):
             raise InputError(f"{given} is hidden or holds settings, so it is not read.")
         # A loop of links ends realpath early, and what follows it is then unresolved.
         if not os.path.isfile(path) or os.path.realpath(path) != str(path):

@@ -8,7 +8,8 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import httpx2
@@ -138,7 +139,8 @@ async def ask_and_call_the_new_tool(client, announcement):
     wrong = await client.call_tool(
         tool.name, {k: v.replace("width", "x") for k, v in arguments.items()}
     )
-    assert (wrong.is_error, wrong.structured_content["status"]) == (True, "failed")
+    assert wrong.is_error
+    assert "'x'" in wrong.content[0].text
     escape = await client.call_tool(tool.name, {"file_path": "link.csv"})
     assert escape.is_error
     assert "leads outside" in escape.content[0].text
@@ -205,6 +207,25 @@ def test_clients_do_not_share_interpreters(url):
     asyncio.run(main())
 
 
+def test_an_interpreter_ends_with_its_session(url):
+    argv = ["sleep", f"90.{os.getpid()}"]
+
+    def sleepers():
+        found = 0
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with suppress(OSError):
+                found += path.read_text(errors="replace").split("\0")[:2] == argv
+        return found
+
+    async def main():
+        async with connected(url) as client:
+            await python(client, f"import subprocess; subprocess.Popen({argv})")
+            assert sleepers() == 1
+
+    asyncio.run(main())
+    assert sleepers() == 0
+
+
 def test_cancelling_stops_the_code(url):
     code = "import time\nprint('begun', flush=True)\ntime.sleep(100)\nfinished = True"
 
@@ -223,6 +244,33 @@ def test_cancelling_stops_the_code(url):
             return await asyncio.wait_for(python(client, "finished"), PATIENCE)
 
     assert "NameError" in asyncio.run(main())
+
+
+def test_cancelling_a_question_drops_its_model_request(tmp_path):
+    prepare(tmp_path)
+
+    async def main():
+        asked, dropped = asyncio.Event(), asyncio.Event()
+
+        async def never_answer(reader, writer):
+            asked.set()
+            await reader.read()
+            writer.close()
+            dropped.set()
+
+        async with await asyncio.start_server(never_answer, "127.0.0.1", 0) as model:
+            address = f"http://127.0.0.1:{model.sockets[0].getsockname()[1]}/v1"
+            flags = ["--model", "openai-compatible:m", "--base-url", address]
+            with serving(tmp_path, "--http", "--port", "0", *flags) as (_, url):
+                async with connected(url, mode=SESSIONLESS) as client:
+                    arguments = {"query": AVERAGE, "file_path": "lakes.csv"}
+                    call = asyncio.create_task(client.call_tool("analyze_data", arguments))
+                    await asyncio.wait_for(asked.wait(), PATIENCE)
+                    assert not dropped.is_set()
+                    call.cancel()
+                    await asyncio.wait_for(dropped.wait(), PATIENCE)
+
+    asyncio.run(main())
 
 
 def test_files_and_images_cross_the_interpreter(url):

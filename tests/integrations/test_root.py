@@ -12,7 +12,7 @@ from sandsmith.integrations._root import Root
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     top = tmp_path_factory.mktemp("top")
-    inside = ["a.csv", "sub/a.csv", ".env", ".git/a.csv", "sandsmith.yaml"]
+    inside = ["a.csv", "sub/a.csv", ".env", ".git/a.csv", "sandsmith.yaml", "own.yaml"]
     for name in ["secret.csv", "data2/a.csv", *(f"data/{name}" for name in inside)]:
         (top / name).parent.mkdir(exist_ok=True)
         (top / name).write_text("allowed" if name in ("data/a.csv", "data/sub/a.csv") else "secret")
@@ -21,7 +21,7 @@ def root(tmp_path_factory):
         (top / "data" / name).symlink_to(target)
     os.mkfifo(top / "data/pipe")
     (top / "alias").symlink_to("data")
-    return Root(top / "alias")
+    return Root(top / "alias", top / "alias/own.yaml")
 
 
 @pytest.mark.parametrize("name", ["a.csv", "sub/../a.csv", "in", "up/data/a.csv", "{}/a.csv"])
@@ -33,7 +33,7 @@ def test_a_file_inside_is_found(root, name):
     ("names", "said"),
     [
         (["../secret.csv", "../absent.csv", "out", "up/secret.csv", "{}2/a.csv"], "leads outside"),
-        ([".env", "env", ".git/a.csv", "sandsmith.yaml"], "hidden or holds settings"),
+        ([".env", "env", ".git/a.csv", "sandsmith.yaml", "own.yaml"], "hidden or holds settings"),
         (["absent.csv", "sub", "pipe", "loop", "x" * 300], "no file"),
         (["loop/../out"], "no file|leads outside"),
         (["", "a\0.csv", "\ud800", "x" * 5000], "Give the path"),

@@ -58,7 +58,7 @@ def mcp(
     ) as runtime:
         if not http and (host, port) != (None, None):
             raise InputError("--host and --port are for HTTP. Add --http.")
-        folder = Root(root)
+        folder = Root(root, config)
         with needing("mcp"):
             from sandsmith.integrations._mcp.http import serve_http
             from sandsmith.integrations._mcp.server import SandsmithServer
