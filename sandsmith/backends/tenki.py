@@ -10,6 +10,7 @@ import tenki
 
 from sandsmith.backends.cloud.backend import CloudBackend
 from sandsmith.backends.cloud.service import (
+    REQUEST,
     RESERVED_MB,
     UNREACHABLE,
     CloudOptions,
@@ -106,7 +107,7 @@ class _Tenki(Service):
             nonlocal tried
             if tried:  # Tenki has no idempotency key, so look for what a lost answer left
                 for sandbox in await self._client.list(tags=[_TAG]):
-                    if dict(sandbox.info.metadata) == labels:
+                    if sandbox.info.metadata.get(REQUEST) == labels[REQUEST]:
                         await sandbox.close()
             tried = True
             try:

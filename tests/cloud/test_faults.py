@@ -132,6 +132,14 @@ def test_a_timeout_is_a_result_and_expiry_is_an_error(app, cloud, caplog):
     assert not caplog.messages
 
 
+@pytest.mark.parametrize("vendor", ["tenki"])
+def test_running_out_of_memory_is_its_own_result(app, cloud):
+    with app.open_sandbox(memory_limit_mb=64) as box:
+        result = box.run("import time; held = b'x' * (200 << 20); time.sleep(60)")
+        assert result.status == "out_of_memory"
+        assert box.run("6 * 7").value == "42"
+
+
 def test_a_guest_that_is_killed_is_not_called_expiry(app, cloud):
     with app.open_sandbox() as box:
         with pytest.raises(ServiceError, match="the guest program ended"):

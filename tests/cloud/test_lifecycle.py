@@ -10,6 +10,7 @@ import time
 import pytest
 
 import sandsmith
+from sandsmith.backends.tenki import TenkiBackend
 from sandsmith.core import ConfigError, ServiceError, UnsupportedError
 from tests.cloud.conftest import eventually
 from tests.cloud.stand_in import KEY
@@ -240,10 +241,24 @@ def test_an_image_that_lacks_an_allowed_library_is_reported_once(cloud, caplog):
         app.open_sandbox().close()
         health = app._runtime.loop.call(app._runtime.sandboxes.backend(cloud.name, {}).check())
     assert not health.ok
-    assert health.detail.endswith("image lacks absent_library")
+    assert health.detail.endswith("image lacks absent_library.")
     assert "'absent_library'" in health.fix
     assert "'scikit-learn==" in health.fix
-    assert caplog.messages == [f"{health.detail}. {health.fix}"]
+    assert caplog.messages == [f"{health.detail} {health.fix}"]
+
+
+@pytest.mark.parametrize("vendor", ["tenki"])
+def test_an_old_pandas_is_reported(cloud, tmp_path):
+    backend = TenkiBackend(TenkiBackend.Options(), tmp_path)
+    backend._versions = {**dict.fromkeys(backend._libraries(), ""), "pandas": "2.2.3"}
+
+    async def check():
+        try:
+            return await backend.check()
+        finally:
+            await backend.close()
+
+    assert asyncio.run(check()).detail.startswith("The Tenki image has pandas 2, where")
 
 
 def test_an_unknown_image_names_the_setting(app, cloud):

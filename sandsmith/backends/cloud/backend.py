@@ -73,7 +73,7 @@ class CloudBackend(GuestBackend):
         box = await super().open(fitted)
         if spec.preload and not self._warned and not (image := self._judge_image()).ok:
             self._warned = True
-            report_warning(f"{image.detail}. {image.fix}")
+            report_warning(f"{image.detail} {image.fix}")
         return box
 
     async def start(self, spec: SandboxSpec, arguments: list[str]) -> GuestConnection:
@@ -142,7 +142,7 @@ class CloudBackend(GuestBackend):
     def _libraries(self) -> list[str]:
         allowed = ["sklearn" if n == "scikit-learn" else n for n in self.policy.allowed_libraries]
         names = {name.partition(".")[0] for name in allowed if self.policy.allows(name)}
-        return sorted({*names, *_TABLE_READERS} - sys.stdlib_module_names)
+        return sorted({*names, *_TABLE_READERS} - {""} - sys.stdlib_module_names)
 
     def _judge_image(self) -> Health:
         versions, libraries, service = self._versions or {}, self._libraries(), self._service
@@ -156,7 +156,7 @@ class CloudBackend(GuestBackend):
         build = service.how_to_build.format(packages=[_pinned(name) for name in libraries])
         return Health(
             ok=False,
-            detail=f"{image} {' and '.join(faults)}",
+            detail=f"{image} {' and '.join(faults)}.",
             fix=f"Build one with {build}, and name it in sandbox.options.image. Libraries that "
             "you do not need can leave policy.allowed_libraries.",
         )
