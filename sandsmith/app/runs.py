@@ -8,6 +8,7 @@ from langgraph.types import Command
 from langsmith import tracing_context
 
 from sandsmith.app.graphs import build_graph
+from sandsmith.core.events import Idle, emit
 from sandsmith.core.workflows.checkpoints import SavedRun
 
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ class Run:
         self._graph = build_graph(runtime, workflow, saved.saver)
         self._thread: RunnableConfig = {"configurable": {"thread_id": saved.id}}
         self.was_paused = self.question is not None
+
+    @property
+    def empty(self) -> bool:
+        return self._graph.get_state(self._thread).created_at is None
 
     @property
     def begun(self) -> bool:
@@ -50,5 +55,8 @@ class Run:
 
     def _invoke(self, given: Any) -> None:
         # LangSmith's variables, set for some other program, must not send the user's data to it.
-        with tracing_context(enabled=False):
-            self._graph.invoke(given, self._thread, durability="sync")
+        try:
+            with tracing_context(enabled=False):
+                self._graph.invoke(given, self._thread, durability="sync")
+        finally:
+            emit(Idle())

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from sandsmith.cli.output import plain, tell
 from sandsmith.core.events import (
     Event,
+    Idle,
     ModelCall,
     Notice,
     Progress,
@@ -37,6 +38,8 @@ class ProgressView:
             self._line(f"warning: {event.message}")
         elif self._level == QUIET:
             return
+        elif isinstance(event, Idle):
+            self.close()
         elif isinstance(event, StepStarted):
             self._status(Progress(event.name))
         elif isinstance(event, StepFinished):

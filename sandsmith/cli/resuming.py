@@ -63,6 +63,8 @@ def run_session(
                     if not display["quiet"]:
                         tell(f"{'run':<10} {name}")
                     run.advance(opening)
+                elif run.empty:
+                    raise InputError(f"Run {name} ended before anything was saved. Start anew.")
                 elif run.question is None:
                     run.advance()
                 yield run, command

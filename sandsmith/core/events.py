@@ -62,7 +62,12 @@ class StepFinished:
     models: list[str]
 
 
-Event = Progress | Notice | ModelCall | StepStarted | StepFinished
+@dataclass(frozen=True)
+class Idle:
+    """A workflow has paused or ended, so the terminal is free for a question."""
+
+
+Event = Progress | Notice | ModelCall | StepStarted | StepFinished | Idle
 Listener = Callable[[Event], None]
 
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("sandsmith_listeners", default=())

@@ -73,7 +73,8 @@ def improve(
             raise InputError("--out names the test file. Choose another.")
         given = {
             "problem_description": problem,
-            "max_iterations": iterations,
+            # A checkpoint cannot hold a huge number long enough for the graph to refuse it.
+            "max_iterations": iterations and max(-1, min(iterations, 2**31)),
             "improvement_prompt": prompt,
             "initial_code": source and read_source(source, None).replace("\r\n", "\n"),
             "entry_point": entry,

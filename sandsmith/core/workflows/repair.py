@@ -96,11 +96,14 @@ async def check(
 
 
 async def write_code(
-    model: "ModelClient", prompt: Sequence[Message], max_tokens: int = _LONGEST_REPLY
+    model: "ModelClient",
+    prompt: Sequence[Message],
+    max_tokens: int = _LONGEST_REPLY,
+    temperature: float | None = None,
 ) -> str:
     """Return the code in a model's reply. A reply that was cut off or never ends gives none."""
     try:
-        return await model.write_code(prompt, max_tokens=max_tokens)
+        return await model.write_code(prompt, max_tokens=max_tokens, temperature=temperature)
     except ReplyError:
         return ""
 

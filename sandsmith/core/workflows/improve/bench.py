@@ -15,6 +15,7 @@ from sandsmith.core.workflows.runs import without_secrets
 M = TypeVar("M", bound=BaseModel)
 
 _LARGEST_REPORT = 2**20
+_PRELOAD = ("hypothesis", "unittest", "asyncio", "multiprocessing.connection", "tracemalloc")
 _STOPPED = {
     "timeout": "It was stopped at validation.sandbox_timeout_seconds.",
     "out_of_memory": "It ran out of memory (sandbox.memory_limit_mb).",
@@ -40,7 +41,7 @@ async def _run(parts: Parts, job: Job, work: dict[str, Any], kind: type[M], trou
     work |= {"entry": job.entry_point, "tests": asked.tests, "alias": asked.module_name}
     work |= parts.config.improve.model_dump()
     seconds = parts.config.validation.sandbox_timeout_seconds
-    async with parts.sandbox(preload=("hypothesis", "unittest"), timeout_seconds=seconds) as box:
+    async with parts.sandbox(preload=_PRELOAD, timeout_seconds=seconds) as box:
         for file in resources.files(f"{__package__}").joinpath("harness").iterdir():
             if file.name.endswith(".py"):
                 await box.write(f"_harness/{file.name}", file.read_bytes())

@@ -23,6 +23,7 @@ from sandsmith.core.workflows.repair import (
 from sandsmith.core.workflows.runs import check_destination, digest_of
 
 _ROUNDS_RECALLED = 5
+_VARIED = 0.7
 
 
 async def first(parts: Parts, job: Job) -> str:
@@ -103,11 +104,19 @@ async def _written(
         "libraries": [name for name in policy.allowed_libraries if policy.allows(name)],
     }
     runnable: list[Version] = []
+    # A model that has repeated itself will go on doing so, unless it is made to vary.
+    codes = [each.after.code.strip() for each in job.rounds]
+    stuck = len(set(codes)) < len(codes) or any(r.decision == "unchanged" for r in job.rounds)
+    temperature = max(_VARIED, parts.config.llm.temperature) if stuck else None
 
     async def rewrite(code: str, findings: Sequence[Finding]) -> str:
         said = [in_words(finding) for finding in findings]
         prompt = parts.prompts.render(template, code=code, findings=said, **values)
-        return (await write_code(model, prompt)).encode(errors="replace").decode()
+        return (
+            (await write_code(model, prompt, temperature=temperature))
+            .encode(errors="replace")
+            .decode()
+        )
 
     async def checked(code: str) -> list[Finding]:
         findings = await _static(parts, job, code)

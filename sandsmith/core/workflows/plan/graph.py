@@ -57,7 +57,7 @@ def build(
         Every way to run a graph, as a subgraph too, goes through one of these two methods.
         """
 
-        def stream(self, *args: Any, **kwargs: Any) -> Iterator[Any]:  # type: ignore[override]
+        def stream(self, *args: Any, **kwargs: Any) -> Iterator[Any]:
             shop = kwargs["context"] = Workshop(parts)
             try:
                 return (yield from super().stream(*args, **kwargs))
@@ -65,10 +65,11 @@ def build(
                 if shop.box:
                     parts.loop.call(shop.close())
 
-        async def astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:  # type: ignore[override]
+        async def astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
             shop = kwargs["context"] = Workshop(parts)
             try:
-                async with aclosing(super().astream(*args, **kwargs)) as chunks:
+                chunks: Any = super().astream(*args, **kwargs)
+                async with aclosing(chunks):
                     async for chunk in chunks:
                         yield chunk
             finally:

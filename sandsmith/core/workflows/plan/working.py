@@ -24,7 +24,8 @@ _MOST_VARIABLES = 40
 
 
 def workshop() -> Workshop:
-    return get_runtime(Workshop).context
+    shop: Workshop = get_runtime().context
+    return shop
 
 
 def needs_rebuilding(job: Job, node: str) -> bool:

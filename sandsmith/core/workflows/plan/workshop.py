@@ -79,8 +79,10 @@ class Workshop:
     async def open(self, job: Job) -> None:
         """Replace the sandbox with a fresh one that holds the user's files."""
         await self.close()
-        differs = job.network != self._parts.config.sandbox.network or job.request.network
-        settings = {"network": job.network} if differs else {}
+        configured = self._parts.config.sandbox
+        settings: dict[str, Any] = {"network": job.network}
+        if "preload" not in configured.model_fields_set:
+            settings["preload"] = ()  # one sandbox gains nothing from a warm interpreter
         self.box = await self._held.enter_async_context(self._parts.sandbox(**settings))
         for path in map(Path, job.request.files):
             content = read_input(path, self._parts.config.data.max_file_mb)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import pickle
 import time
 from collections.abc import Sequence
@@ -80,33 +81,27 @@ class Comparison:
         """Try generated calls, from small to large, until they differ or the time is up."""
         from .inputs import REACHES, Enough, enlarged
 
-        valid, pool = not inputs.guessed, []
         skips, deadline = 0, 0.0
+        from_tests = self.smallest
 
         def probe(call: Call) -> None:
-            if time.monotonic() > deadline or (self.skipped >= skips and not found_here()):
+            shrinking = self.smallest is not from_tests
+            if time.monotonic() > deadline or (self.skipped >= skips and not shrinking):
                 raise Enough
-            if self.differs(call, valid=valid):
+            if self.differs(call, valid=not inputs.guessed):
                 raise _Differs
-            if pickle.dumps(call) in self._timed:
-                pool.append(call)
 
-        def found_here() -> bool:
-            return self.smallest is not from_tests
-
-        from_tests = self.smallest
         for reach in REACHES:
             skips, deadline = self.skipped + _MOST_SKIPS, time.monotonic() + seconds / len(REACHES)
-            try:
+            with contextlib.suppress(_Differs):
                 inputs.search(reach, max(1, examples // len(REACHES)), probe)
-            except _Differs:
-                return
             if self.smallest:
-                return
-        for size in _SIZES:
-            if (call := enlarged(pool, size)) and self.differs(call, valid=False):
+                break
+        pool = [pickle.loads(packed) for packed in self._timed]
+        for size in _SIZES:  # even after a difference, since the timing needs large calls
+            known = self.smallest is not None
+            if (call := enlarged(pool, size)) and self.differs(call, valid=False) and not known:
                 self._trim(pool, size)
-                return
 
     def _trim(self, pool: Sequence[Call], size: int) -> None:
         from .inputs import enlarged

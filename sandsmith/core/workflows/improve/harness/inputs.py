@@ -148,7 +148,9 @@ def enlarged(calls: Sequence[Call], size: int) -> Call | None:
         same = [
             c[0][place] for c in calls if place < len(c[0]) and type(c[0][place]) is type(value)
         ]
-        items = [i for each in same for i in (each.items() if isinstance(each, dict) else each)]
+        items: list[Any] = [
+            i for each in same for i in (each.items() if isinstance(each, dict) else each)
+        ]
         if items:
             items = (items * (size // len(items) + 1))[:size]
             args[place], grew = "".join(items) if type(value) is str else type(value)(items), True
@@ -183,7 +185,7 @@ def _sharpened(hint: Any) -> Any:
 def _type_of(values: Sequence[Any]) -> Any:
     found = []
     for kind in dict.fromkeys(map(type, values)):
-        same = [value for value in values if type(value) is kind]
+        same: list[Any] = [value for value in values if type(value) is kind]
         if kind not in _VAGUE:
             found.append(kind)
         elif kind is tuple and len({*map(len, same)}) == 1 and same[0]:

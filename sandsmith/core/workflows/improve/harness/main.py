@@ -113,6 +113,8 @@ def compare(job: Job) -> dict[str, Any]:
             comparison.search(inputs, job["examples"], job["search_seconds"])
         if inputs.guessed:
             report["caveat"] = f"The type of {', '.join(inputs.guessed)} was guessed. Add hints."
+    except (EOFError, OSError):  # a version's processes are gone, which no caveat can excuse
+        raise
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "hypothesis":
             report["gap"] = "No inputs were generated: install hypothesis in the sandbox's image."

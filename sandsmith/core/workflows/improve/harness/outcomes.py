@@ -23,6 +23,7 @@ Call = tuple[tuple[Any, ...], dict[str, Any]]
 
 _MOST_YIELDED = 2000
 _DEEPEST = 60
+_SCALARS: tuple[Any, ...] = (int, float, complex, str, bytes)
 _ROOM = 256 << 20
 
 
@@ -133,7 +134,7 @@ def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
         return ("enum", type(value).__name__, value.name)
     if value is None or isinstance(value, bool):
         return value
-    for kind in (int, float, complex, str, bytes):
+    for kind in _SCALARS:
         if isinstance(value, kind):
             return kind(value)
     if id(value) in within or len(within) > _DEEPEST:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import asyncio
 import contextlib
 import functools
 import inspect
+import os
 import pickle
 import sys
 import types
@@ -94,7 +96,8 @@ def run_tests(entry: str, source: str, alias: str) -> dict[str, Any]:
         else:
             for name, test in found.items():
                 try:
-                    test()
+                    if inspect.iscoroutine(started := test()):
+                        asyncio.run(started)
                 except BaseException as error:
                     tally.note(name, error)
                 else:
@@ -140,8 +143,6 @@ def _with_pytest(source: str, tally: _Tally) -> str | None:
         import pytest
     except ImportError:
         return "They need pytest, which the sandbox does not have."
-    import os
-
     with open(f"{_TESTS}.py", "w", encoding="utf-8") as file:
         file.write(source)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"

@@ -1,0 +1,3 @@
+from tests.workflow_support import rig
+
+__all__ = ["rig"]

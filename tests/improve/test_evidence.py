@@ -1,0 +1,179 @@
+"""What the harness finds out about two versions, in real sandboxes."""
+
+import json
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sandsmith import Sandsmith
+from sandsmith.core.errors import InputError
+from sandsmith.core.workflows.improve import graph as improve
+from sandsmith.core.workflows.improve.harness.outcomes import alike, plain
+from sandsmith.core.workflows.improve.harness.timing import verdict
+from tests.workflow_support import EXAMPLES
+
+slow = pytest.mark.slow
+
+
+def judged(rig, old, new, tests=None, **settings):
+    given = {"initial_code": old, "tests": tests, "auto": True, "max_iterations": 1}
+    return rig.graph(improve, [new], **settings).invoke(given)["history"][0]
+
+
+def results_of(rig, tests):
+    given = {"initial_code": "def f(n):\n    return n + 1", "tests": tests, "max_iterations": 0}
+    return rig.graph(improve, []).invoke(given)["test_results"]
+
+
+CHANGES = {
+    "another error": ("n: int", "return 1 // n", "return 1 // n if n else {}[0]", "f(0)"),
+    "another type": ("n: int", "return n * 2 // 2", "return n * 2 / 2", "f(0)"),
+    "a changed input": ("xs: list[int]", "return [*xs, 0]", "xs += [0]; return xs", "f([])"),
+    "other printing": ("s: str", "print(s.strip())", "print(s)", "f(' ')"),
+    "a generator": ("n: int", "yield from range(n % 9)", "yield from range(n % 9 or 1)", "f(0)"),
+    "no hints": ("xs", "return len(xs[1:])", "return len(xs) - 1", "f([])"),
+}
+
+
+@pytest.mark.parametrize(("takes", "old", "new", "call"), CHANGES.values(), ids=CHANGES)
+def test_the_smallest_difference_is_found(rig, takes, old, new, call):
+    found = judged(rig, f"def f({takes}):\n    {old}", f"def f({takes}):\n    {new}")
+    assert found["comparison"]["difference"]["call"] in (call, call.replace("[]", "''"))
+    assert found["decision"] == "rejected"
+
+
+@slow
+def test_a_constant_in_the_code_is_tried(rig):
+    old, new = "def f(n: int):\n    return 0", "def f(n: int):\n    return int(n == 86_400_123)"
+    found = judged(rig, old, new, improve={"examples": 300})
+    assert found["comparison"]["difference"]["call"] == "f(86400123)"
+
+
+@slow
+def test_recursion_that_fails_only_on_long_input_is_found(rig):
+    new = "def f(xs: list[int]):\n    return xs[0] + f(xs[1:]) if xs else 0"
+    found = judged(rig, "def f(xs: list[int]):\n    return sum(xs)", new)
+    assert "RecursionError" in found["comparison"]["difference"]["after"]
+
+
+@slow
+def test_a_version_that_hangs_differs(rig):
+    new = "def f(n: bool):\n    return sum(range(10**10 * n))"
+    found = judged(rig, "def f(n: bool):\n    return 0", new)["comparison"]["difference"]
+    assert found == {"call": "f(True)", "before": "returned 0", "after": "did not finish in time"}
+
+
+@slow
+def test_inputs_too_large_for_the_old_version_are_skipped(rig):
+    old = "def f(n: int):\n    return max(n, 0) if n < 2 else f(n - 1) + f(n - 2)"
+    new = "def f(n: int):\n a, b = 0, 1\n for _ in range(n):\n  a, b = b, a + b\n return a"
+    found = judged(rig, old, new, "assert f(20) == 6765")
+    assert found["comparison"]["skipped"] > 0
+    assert found["comparison"]["timing"]["speed"] == "faster"
+    assert found["decision"] == "accepted"
+
+
+def test_a_slower_version_is_refused_and_its_memory_shown(rig):
+    new = "def f(n: bool):\n    return len([[n] for _ in range(20_000)]) * 0"
+    found = judged(rig, "def f(n: bool):\n    return 0", new)
+    timing = found["comparison"]["timing"]
+    assert (found["comparison"]["behaviour"], found["decision"]) == ("same", "rejected")
+    assert "times slower" in found["objections"][0]
+    assert timing["before"]["peak_bytes"] < 10_000 < 10**6 < timing["after"]["peak_bytes"]
+
+
+def test_each_version_gets_its_own_classes(rig):
+    start = "from dataclasses import dataclass\n@dataclass\nclass P:\n    x: int\n"
+    old = start + "def f(p: P):\n    return P(abs(p.x))"
+    new = start + "def f(p: P):\n    return P(p.x if isinstance(p, P) else None)"
+    assert judged(rig, old, new)["comparison"]["difference"]["call"] == "f(P(x=-1))"
+
+
+def test_one_version_cannot_patch_the_other(rig):
+    old = "import math\ndef f():\n    return math.pi"
+    found = judged(rig, old, old + "\nmath.pi = 3.0")
+    assert found["comparison"]["difference"]["before"] == "returned 3.141592653589793"
+
+
+def test_finding_nothing_to_compare_is_not_sameness(rig):
+    old = "def f(s: str):\n    return {}[s]"
+    found = judged(rig, old, "def f(s: str):\n    raise KeyError(s)")
+    assert (found["comparison"]["behaviour"], found["decision"]) == ("unknown", "rejected")
+
+
+def test_without_hints_the_tests_give_the_types(rig):
+    old = "def f(d):\n    return max(d.values(), default=0)"
+    new = "def f(d):\n    return max(d.values())"
+    found = judged(rig, old, new, "assert f({'a': 2}) == 2")["comparison"]
+    assert (found["difference"]["call"], found["caveat"]) == ("f({})", None)
+
+
+STYLES = {
+    "asserts": "assert f(1) == 2\nassert f(2) == 9",
+    "functions": "import solution\ndef test_a(): solution.f(1)\ndef test_b(): assert f(2) == 9",
+    "check": "def check(candidate):\n    assert candidate(2) == 9",
+    "unittest": "import unittest\nfrom solution import *\nclass T(unittest.TestCase):\n"
+    " def setUp(self): self.n = 2\n def test_a(self): self.assertEqual(f(self.n), 9)",
+    "pytest": "import pytest\n@pytest.mark.parametrize('n', [2, 8])\n"
+    "def test_a(n, tmp_path): assert f(n) == 9",
+    "async": "async def test_a():\n    assert f(2) == 9",
+}
+
+
+@pytest.mark.parametrize("tests", STYLES.values(), ids=STYLES)
+def test_a_failure_shows_the_call_in_every_style_of_test(rig, tests):
+    results = results_of(rig, tests)
+    assert results["failed"] == 1
+    assert "f(2) returned 3" in results["failures"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("tests", "said"),
+    [("x = 1", "no assert"), ("import absent_module", "absent_module"), ("def (", "not valid")],
+)
+def test_tests_that_cannot_work_are_refused(rig, tests, said):
+    with pytest.raises(InputError, match=said):
+        results_of(rig, tests)
+
+
+def test_tests_that_never_end_fail(rig):
+    old, new = "def f():\n    return 0", "def f():\n    return sum(range(10**10))"
+    found = judged(rig, old, new, "assert f() == 0", improve={"test_seconds": 0.3})
+    assert "did not finish" in found["tests"]["after"]["failures"][0]["message"]
+    assert found["decision"] == "rejected"
+
+
+def test_noise_is_not_a_change_of_speed():
+    assert verdict([1.0, 1.1, 1.0], [1.1, 3.0, 2.0], 0.15) == "same"
+    assert verdict([1.0, 2.0, 2.1], [1.5, 1.6, 1.7], 0.15) == "same"
+    assert verdict([1.0, 1.1, 3.0], [1.5, 1.6, 1.7], 0.15) == "slower"
+    assert verdict([1.5, 1.6, 1.7], [1.0, 1.1, 3.0], 0.15) == "faster"
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+)
+
+
+@given(VALUES)
+def test_a_value_is_like_its_copy_and_unlike_its_wrapping(value):
+    assert alike(plain(value), plain(json.loads(json.dumps(value, sort_keys=True))))
+    assert not alike(plain(value), plain([value]))
+
+
+@pytest.mark.docker
+def test_the_example_on_docker():
+    folder = EXAMPLES / "improve"
+    options = json.loads(os.environ["SANDSMITH_TEST_DOCKER_OPTIONS"]) | {"pool_size": 0}
+    config = {
+        "sandbox": {"mode": "docker", "options": options},
+        "llm": {"models": {"coding": f"scripted:{folder / 'replies.yaml'}"}},
+    }
+    given = {"initial_code": (folder / "runs.py").read_text(), "auto": True, "max_iterations": 2}
+    with Sandsmith(config) as app:
+        wrong, right = app.build_graph("improve").invoke(given)["history"]
+    assert wrong["comparison"]["difference"]["call"] == "longest_run([])"
+    assert right["decision"] == "accepted"
