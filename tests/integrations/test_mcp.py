@@ -52,10 +52,11 @@ def prepare(folder, replies=(AVERAGE_PLAN,)):
 
 @contextmanager
 def serving(folder, *arguments, **variables):
+    own = {name: value for name, value in os.environ.items() if not name.startswith("SANDSMITH_")}
     with subprocess.Popen(
         [*COMMAND, "--root", "data", *arguments],
         cwd=folder,
-        env={**os.environ, **variables},
+        env={**own, **variables},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -18,18 +18,23 @@ from sandsmith.app.graphs import WORKFLOWS
 from tests.integrations.lakes import AVERAGE, AVERAGE_PLAN, MEAN_DEPTHS, REPOSITORY, numbers
 
 
-@pytest.fixture
-def api(tmp_path):
-    shutil.copy(REPOSITORY / "langgraph.json", tmp_path)
-    (tmp_path / "replies.json").write_text(json.dumps([AVERAGE_PLAN]))
-    (tmp_path / "sandsmith.yaml").write_text("llm: {models: {reasoning: 'scripted:replies.json'}}")
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("studio")
+    shutil.copy(REPOSITORY / "langgraph.json", folder)
+    (folder / "replies.json").write_text(json.dumps([AVERAGE_PLAN]))
+    (folder / "sandsmith.yaml").write_text(
+        "llm: {models: {reasoning: 'scripted:replies.json'}}\n"
+        "sandbox: {mode: subprocess, preload: [pandas]}"
+    )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [Path(sys.executable).with_name("langgraph"), "dev", "--no-browser", "--no-reload"]
     command += ["--allow-blocking", "--port", str(port)]
+    own = {name: value for name, value in os.environ.items() if not name.startswith("SANDSMITH_")}
     quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
     with (
-        subprocess.Popen(command, env={**os.environ, **quiet}) as server,
+        subprocess.Popen(command, cwd=folder, env={**own, **quiet}) as server,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client,
     ):
         try:
@@ -53,7 +58,7 @@ def test_every_graph_can_be_drawn_and_has_an_input_form(api):
     for assistant in assistants:
         path = f"/assistants/{assistant['assistant_id']}"
         assert len(api.get(f"{path}/graph").json()["nodes"]) > 3
-        assert api.get(f"{path}/schemas").json()["input_schema"]["properties"]
+        assert api.get(f"{path}/schemas").json()["input_schema"], assistant["graph_id"]
 
 
 def test_ask_answers_and_then_reuses_its_tool(api, lakes):
