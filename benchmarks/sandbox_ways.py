@@ -139,7 +139,7 @@ def llm_sandbox_docker(table):
         backend="docker",
         image=Recipe(docker_options().get("base_image"), ()).tag,
         keep_template=True,
-        runtime_configs={"environment": ONE_THREAD, "network_mode": "none", "user": "root"},
+        runtime_configs={"environment": ONE_THREAD, "network_mode": "none", "command": "sh"},
     )
 
 
