@@ -58,6 +58,12 @@ def test_recursion_that_fails_only_on_long_input_is_found(rig):
     assert "RecursionError" in found["comparison"]["difference"]["after"]
 
 
+def test_a_search_that_gives_up_early_is_found(rig):
+    old = "def f(xs: list[int], x: int):\n    return x in xs"
+    found = judged(rig, old, old + "[:100]")["comparison"]["difference"]
+    assert (found["before"], found["after"]) == ("returned True", "returned False")
+
+
 @slow
 def test_a_version_that_hangs_differs(rig):
     new = "def f(n: bool):\n    return sum(range(10**10 * n))"

@@ -79,7 +79,7 @@ def improve(
             "initial_code": source and read_source(source, None).replace("\r\n", "\n"),
             "entry_point": entry,
             "tests": tests and read_source(tests, None),
-            "module_name": source.stem if source and source.stem.isidentifier() else None,
+            "module_name": source and source.stem,
             "auto": auto,
             "output_path": str(out or settings.path("output_dir") / f"improve-{run}.py"),
         }

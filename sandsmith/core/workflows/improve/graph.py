@@ -1,10 +1,11 @@
 """Wires the steps of `improve` into a LangGraph graph."""
 
-from typing import Any, TypedDict
+from typing import Any
 
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
+from typing_extensions import TypedDict
 
 from sandsmith.core.workflows.improve import review, writing
 from sandsmith.core.workflows.improve.job import Job

@@ -32,7 +32,7 @@ class Request(BaseModel):
     initial_code: Text | None = Field(default=None, max_length=1_000_000)
     entry_point: Identifier | None = None
     tests: Text | None = Field(default=None, max_length=1_000_000)
-    module_name: Identifier = "solution"
+    module_name: Text = "solution"
     auto: bool = False
     output_path: PathText | None = None
 

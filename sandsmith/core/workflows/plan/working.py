@@ -18,7 +18,7 @@ from sandsmith.core.workflows.plan.workshop import Workshop
 from sandsmith.core.workflows.repair import Draft, in_words, write_code
 from sandsmith.core.workflows.runs import check_destination, storable, without_secrets
 
-_OUTPUT_RECALLED = 4000  # characters, shared between the earlier steps
+_OUTPUT_RECALLED = 4000  # characters, shared between the earlier steps; their code gets more
 _ERROR_RECALLED = 1500
 _MOST_VARIABLES = 40
 
@@ -73,7 +73,7 @@ def briefing(parts: Parts, job: Job) -> dict[str, Any]:
             "number": number,
             "description": step.description,
             "status": step.status,
-            "code": step.draft.code if step.draft else "",
+            "code": bounded(step.draft.code if step.draft else "", 3 * share),
             "output": bounded(step.output, share),
             "error": bounded(step.error or "", _ERROR_RECALLED),
         }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import pickle
 import time
 from collections.abc import Sequence
@@ -98,18 +99,19 @@ class Comparison:
             if self.smallest:
                 break
         pool = [pickle.loads(packed) for packed in self._timed]
-        for size in _SIZES:  # even after a difference, since the timing needs large calls
-            known = self.smallest is not None
-            if (call := enlarged(pool, size)) and self.differs(call, valid=False) and not known:
-                self._trim(pool, size)
+        # These are tried even after a difference, since the timing needs large calls.
+        for size, distinct in itertools.product(_SIZES, (False, True)):
+            known, call = self.smallest is not None, enlarged(pool, size, distinct)
+            if call and self.differs(call, valid=False) and not known:
+                self._trim(pool, size, distinct)
 
-    def _trim(self, pool: Sequence[Call], size: int) -> None:
+    def _trim(self, pool: Sequence[Call], size: int, distinct: bool) -> None:
         from .inputs import enlarged
 
         fine = 0
         while size - fine > 1:
             middle = (size + fine) // 2
-            call = enlarged(pool, middle)
+            call = enlarged(pool, middle, distinct)
             differs = call is not None and self.differs(call, valid=False)
             fine, size = (fine, middle) if differs else (middle, size)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import inspect
+import random
 import string
 import typing
 from collections.abc import Callable, Iterator, Sequence
@@ -137,24 +138,32 @@ class Inputs:
         st.register_type_strategy(str, st.lists(pieces).map("".join))
 
 
-def enlarged(calls: Sequence[Call], size: int) -> Call | None:
-    """Join the collections of many small calls into one call that shows how the code scales."""
+def enlarged(calls: Sequence[Call], size: int, distinct: bool) -> Call | None:
+    """Join the collections of many small calls into one call that shows how the code scales.
+
+    Repeats let searches end early. With `distinct`, lists of numbers and words have none, and an
+    argument that might be searched for is their last item.
+    """
     if not calls:
         return None
-    args, grew = list(calls[-1][0]), False
+    args, grew, ends = list(calls[-1][0]), False, {}
     for place, value in enumerate(args):
-        if type(value) not in (list, str, set, dict):
+        kind = type(value)
+        if kind not in (list, str, set, dict):
             continue
-        same = [
-            c[0][place] for c in calls if place < len(c[0]) and type(c[0][place]) is type(value)
-        ]
-        items: list[Any] = [
-            i for each in same for i in (each.items() if isinstance(each, dict) else each)
-        ]
-        if items:
+        same = [c[0][place] for c in calls if place < len(c[0]) and type(c[0][place]) is kind]
+        items: list[Any] = [i for each in same for i in (each.items() if kind is dict else each)]
+        if not items:
+            continue
+        if not distinct:
             items = (items * (size // len(items) + 1))[:size]
-            args[place], grew = "".join(items) if type(value) is str else type(value)(items), True
-    return (tuple(args), calls[-1][1]) if grew else None
+        elif kind in (list, set) and (inner := type(items[0])) in (int, float, str):
+            items = list(map(inner, random.Random(place).sample(range(1, size + 1), size)))
+            ends[inner] = items[-1]
+        else:
+            continue
+        args[place], grew = "".join(items) if kind is str else kind(items), True
+    return (tuple(ends.get(type(arg), arg) for arg in args), calls[-1][1]) if grew else None
 
 
 def _hints(function: Any) -> dict[str, Any]:

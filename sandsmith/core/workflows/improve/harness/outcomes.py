@@ -23,12 +23,13 @@ Call = tuple[tuple[Any, ...], dict[str, Any]]
 
 _MOST_YIELDED = 2000
 _DEEPEST = 60
+_TOO_LARGE = (RecursionError, MemoryError, OverflowError)
 _SCALARS: tuple[Any, ...] = (int, float, complex, str, bytes)
 _ROOM = 256 << 20
 
 
 class Outcome(NamedTuple):
-    """`ending` is returned, raised, exhausted (the stack or memory) or stopped."""
+    """`ending` is returned, raised, exhausted (the stack, memory or a number's range) or stopped."""
 
     ending: str
     words: str
@@ -82,7 +83,7 @@ def observe(entry: str, packed: bytes, confined: bool) -> Outcome:
             seconds = time.process_time() - began
             ending, words, value = "returned", f"returned {brief(returned)}", plain(returned)
         except BaseException as error:
-            ending = "exhausted" if isinstance(error, RecursionError | MemoryError) else "raised"
+            ending = "exhausted" if isinstance(error, _TOO_LARGE) else "raised"
             value, seconds = type(error).__name__, 0
             words = f"raised {value}: {str(error)[:200]}".rstrip(": ")
     after = brief(
