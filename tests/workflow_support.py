@@ -96,7 +96,8 @@ class Terminal:
         self._ours, theirs = pty.openpty()
         env = {k: v for k, v in os.environ.items() if k != "NO_COLOR"} | {"TERM": "xterm"}
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        argv = [sys.executable, "-m", "sandsmith", *map(str, arguments)]
+        # A shell's background jobs inherit an ignored SIGINT.
+        argv = ["env", "--default-signal=INT", sys.executable, "-m", "sandsmith", *arguments]
         self.process = subprocess.Popen(argv, env=env, **streams)
         os.close(theirs)
         self._unread = b""

@@ -59,12 +59,14 @@ class Round(BaseModel):
 
     def evidence(self, number: int) -> dict[str, Any]:
         sides = (self.before.code.splitlines(), self.after.code.splitlines())
+        # The reviewer may not have seen the first version, so the diff keeps a lot around it.
+        diff = difflib.unified_diff(*sides, "before", "after", n=20, lineterm="")
         tests = [side.trial.tests for side in (self.before, self.after)]
         shown = [t and t.model_dump(include={"passed", "failed", "failures"}) for t in tests]
         return {
             "iteration": number,
             "code": self.after.code,
-            "diff": "\n".join(difflib.unified_diff(*sides, "before", "after", lineterm="")),
+            "diff": "\n".join(diff),
             "tests": {"before": shown[0], "after": shown[1]} if shown[1] else None,
             "comparison": self.comparison and self.comparison.model_dump(),
             "objections": self.objections,

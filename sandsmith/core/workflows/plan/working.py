@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
@@ -24,8 +24,7 @@ _MOST_VARIABLES = 40
 
 
 def workshop() -> Workshop:
-    shop: Workshop = get_runtime().context
-    return shop
+    return cast(Workshop, get_runtime().context)
 
 
 def needs_rebuilding(job: Job, node: str) -> bool:

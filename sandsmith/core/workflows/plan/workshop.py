@@ -20,6 +20,7 @@ from sandsmith.core.workflows.runs import storable, without_secrets
 
 MOST_FILES = 1000
 
+_SURVEY_SECONDS = 120
 _KEPT_CHARACTERS = 20_000
 _KEPT_DISPLAY_BYTES = 4 * 2**20
 _ENDINGS = {
@@ -135,7 +136,9 @@ class Workshop:
         name = ".sandsmith-survey.json"
         where = f"{self._place.get('workspace', '.')}/{name}"
         source += f"\nimport json\nwith open({where!r}, 'w') as file: json.dump(found, file)"
-        result = await self.box.run(f"__import__('builtins').exec({source!r}, {{}})")
+        result = await self.box.run(
+            f"__import__('builtins').exec({source!r}, {{}})", timeout=_SURVEY_SECONDS
+        )
         try:
             if result.status == "ok":
                 found = json.loads(await self.box.read(name))

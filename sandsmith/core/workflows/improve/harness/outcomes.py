@@ -29,7 +29,7 @@ _ROOM = 256 << 20
 
 
 class Outcome(NamedTuple):
-    """`ending` is returned, raised, exhausted (the stack, memory or a number's range) or stopped."""
+    """`ending` is returned, raised, exhausted (stack, memory or number range) or stopped."""
 
     ending: str
     words: str
