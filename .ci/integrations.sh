@@ -32,7 +32,11 @@ END
 # langchain-tests 1.1.9 was written for deepagents 0.6, and Inspect's checks are a private module.
 install --editable '.[deepagents,docker,inspect]' --constraints "$work/stack.txt" \
   deepagents==0.6.12 langchain-tests==1.1.9 inspect-ai==0.3.298 'langgraph-cli[inmem]==0.4.40' \
-  hypothesis pytest-timeout
+  hypothesis pytest-timeout &
+installing=$!
+# Meanwhile, the tests that each start an MCP server of their own.
+.venv/bin/pytest -q -m slow tests/integrations || { wait "$installing"; exit 1; }
+wait "$installing"
 
 unset PYTHONDONTWRITEBYTECODE
 run_tests() {

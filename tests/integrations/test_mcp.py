@@ -148,6 +148,7 @@ async def ask_and_call_the_new_tool(client, announcement):
     return tool.name
 
 
+@pytest.mark.slow
 def test_over_stdio_a_client_asks_sees_the_new_tool_and_calls_it(tmp_path):
     prepare(tmp_path, [AVERAGE_PLAN, HISTOGRAM_PLAN])
     arguments = [*COMMAND[1:], "--config", "../sandsmith.yaml"]
@@ -247,6 +248,7 @@ def test_cancelling_stops_the_code(url):
     assert "NameError" in asyncio.run(main())
 
 
+@pytest.mark.slow
 def test_cancelling_a_question_drops_its_model_request(tmp_path):
     prepare(tmp_path)
 
@@ -330,6 +332,7 @@ def test_http_is_on_loopback_and_refuses_web_pages(url):
     assert status(url, host="rebound.invalid") == 421
 
 
+@pytest.mark.slow
 def test_a_token_is_demanded_and_reaches_no_sandbox(folder):
     bearer = {"authorization": f"Bearer {TOKEN}"}
 
@@ -349,6 +352,7 @@ def test_a_token_is_demanded_and_reaches_no_sandbox(folder):
     assert TOKEN not in variables
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_a_stdio_server_whose_input_is_open(folder):
     with serving(folder) as (process, _):
         print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=process.stdin, flush=True)
