@@ -1,4 +1,4 @@
-"""Writes loans.csv and cases.jsonl. The questions are model-written; pandas and SciPy answer them."""
+"""Writes the cases and their made-up tables. Model-written questions; pandas and SciPy answer."""
 
 import json
 from pathlib import Path

@@ -1,6 +1,5 @@
 """Files of questions: reading them, answering them resumably, and scoring the answers."""
 
-import asyncio
 import hashlib
 import json
 import math
@@ -32,9 +31,9 @@ class Case:
     expect: Any = None
 
 
-def read_cases(path: Path, *, scored: bool) -> list[Case]:
+def read_cases(path: Path) -> list[Case]:
     """Read a JSON Lines file. Every line is checked before any question is asked."""
-    needed = ("id", "data", "question", *["expect"] * scored)
+    needed = ("id", "data", "question", "expect")
     cases: dict[str | int, Case] = {}
     try:
         lines = path.read_bytes().decode("utf-8-sig").split("\n")
@@ -56,7 +55,7 @@ def read_cases(path: Path, *, scored: bool) -> list[Case]:
             raise InputError(
                 f"{path}, line {number}: a case is a JSON object with {', '.join(needed)}."
             )
-        if scored and given["expect"] in ([], {}):
+        if given["expect"] in ([], {}):
             raise InputError(f"{path}, line {number}: expect is empty, so any answer would pass.")
         if given["id"] in cases:
             raise InputError(f"{path}, line {number}: the id {given['id']!r} is used twice.")
@@ -68,12 +67,7 @@ def read_cases(path: Path, *, scored: bool) -> list[Case]:
 
 
 async def answer_all(
-    runtime: Runtime,
-    cases: Sequence[Case],
-    out: Path,
-    *,
-    jobs: int = 1,
-    on_done: Callable[[Case, Record], None],
+    runtime: Runtime, cases: Sequence[Case], out: Path, on_done: Callable[[Case, Record], None]
 ) -> list[Record]:
     """Answer the cases that `out` lacks, adding a line to it as each ends. Return all records.
 
@@ -81,28 +75,19 @@ async def answer_all(
     case's outcome.
     """
     done = _finished(out)
-    turns = asyncio.Semaphore(jobs)
-
-    async def answer(case: Case) -> None:
-        async with turns:
-            try:
-                found = await ask(runtime, case.question, case.data)
-            except (ServiceError, ConfigError):
-                raise
-            except SandsmithError as error:
-                found = Answer(status="failed", errors=[str(error)])
-            record = {"id": case.id, "question": case.question, **asdict(found)}
-            _append(out, record)
-            done[case.id, case.question] = record
-            on_done(case, record)
-
-    try:
-        async with asyncio.TaskGroup() as group:
-            for case in cases:
-                if (case.id, case.question) not in done:
-                    group.create_task(answer(case))
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+    for case in cases:
+        if (case.id, case.question) in done:
+            continue
+        try:
+            found = await ask(runtime, case.question, case.data)
+        except (ServiceError, ConfigError):
+            raise
+        except SandsmithError as error:
+            found = Answer(status="failed", errors=[str(error)])
+        record = {"id": case.id, "question": case.question, **asdict(found)}
+        _append(out, record)
+        done[case.id, case.question] = record
+        on_done(case, record)
     return [done[case.id, case.question] for case in cases]
 
 

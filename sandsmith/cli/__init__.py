@@ -6,6 +6,7 @@ Command modules import nothing heavy until a command runs, so that `--help` stay
 import atexit
 import gc
 import io
+import signal
 import sys
 from importlib import import_module
 
@@ -56,4 +57,5 @@ def main() -> None:
     # Collecting during imports, and again at exit, would be a quarter of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that sandboxes are closed
     build()(prog_name="sandsmith")

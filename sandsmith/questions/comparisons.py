@@ -47,6 +47,7 @@ class _Comparisons:
     def read(self) -> None:
         run = self._run
         run.rewrite("EXTREME NUMBER | ORDINAL NUMBER", _leading_limit)
+        run.rewrite("ORDINAL (EXTREME|COMMONEST)", _place)
         run.rewrite(f"BETWEEN {_AMOUNT} (AND|TO) {_AMOUNT} | {_AMOUNT} TO {_AMOUNT}", _span)
         run.rewrite(f"COMPARE {_AMOUNT} | {_AMOUNT} ONWARD", _bound)
         run.rewrite(f"{_AMOUNT} COLUMN ONWARD", lambda m: [_bound(Run(m[::2])), m[1]])
@@ -58,6 +59,7 @@ class _Comparisons:
         run.rewrite(f"{_LIST} COLUMN", lambda m: self._equals_before(m) if m[0].lead else None)
         run.rewrite(f"(?<!STAT) COLUMN NOT? {_LIST}", self._equals_after)
         run.rewrite(f"{_LIST} COLUMN", self._equals_before)
+        run.rewrite("NOT? BOUND COLUMN (?!AND COLUMN|VALUE)", self._in_column)
         while run.rewrite("CONDITION (AND|OR) NOT? BOUND", _same_column):
             pass
         while run.rewrite("NOT? BOUND", self._implied_column):
@@ -71,6 +73,16 @@ class _Comparisons:
         """Read "more than 2 children", but leave "fare over 50 age under 30" alone."""
         return (
             None if match[-1].lead or _is_bare_noun(match[-1]) else _bounded(match[-1].field, match)
+        )
+
+    def _in_column(self, match: Run) -> Item | None:
+        """Read "scored above 90 in math"."""
+        bound, column = match[-2:]
+        fits = column.lead in (("in",), ("on",)) and not bound.field.term
+        return (
+            _bounded(column.field, match)
+            if fits and not self._is_dated(bound, column.field)
+            else None
         )
 
     def _after_column(self, match: Run) -> Item | None:
@@ -180,6 +192,13 @@ def _leading_limit(match: Run) -> list[Item] | None:
     if limit is None or limit.lead or (word.kind == "ORDINAL" and word.text != "first"):
         return None
     return [limit, word] if word.kind == "EXTREME" else [replace(limit, text="first")]
+
+
+def _place(match: Run) -> list[Item] | None:
+    """Read "the third largest"."""
+    ordinal, word = match
+    whole = isinstance(ordinal.value, int) and ordinal.value > 0
+    return [replace(ordinal, kind="LIMIT", text="place"), word] if whole and not word.lead else None
 
 
 def _span(match: Run) -> Item:

@@ -30,7 +30,18 @@ def read_conditions(run: Run, names: Names) -> None:
     while run.rewrite("EITHER CONDITION", _alternative):
         pass
     _read_contrasts(run)
+    if any(map(_lists_a_noun, zip(run, run[1:], run[2:], strict=False))):
+        raise Unreadable
     _read_groups(run)
+    # In "issued in 2020", the verb only said which column of dates is meant.
+    run.skip(
+        lambda i: (
+            i.kind == "COLUMN"
+            and i.field.type == "date"
+            and i.cost > EXACT
+            and i.text.endswith("ed")
+        )
+    )
     run.rewrite("(?<!CONDITION) TO (CONDITION|ROWS)", lambda match: match[1])
 
 
@@ -45,6 +56,15 @@ def filters_of(items: list[Item]) -> tuple[Filter, ...]:
 
 def _is_every_value(item: Item) -> bool:
     return item.kind == "LEVELS" and len(item.value.value) == item.field.distinct
+
+
+def _lists_a_noun(items: tuple[Item, ...]) -> bool:
+    """Say whether this is "price and product", where a noun for rows must be a column."""
+    first, joiner, last = items
+    kinds = (first.kind, last.kind)
+    noun = first if kinds == ("ROWS", "COLUMN") and not first.lead else last
+    joined = joiner.kind in ("AND", "VERSUS") and joiner.text != "," and "COLUMN" in kinds
+    return joined and noun.kind == "ROWS" and not noun.lead
 
 
 def _both_ways(match: Run) -> list[Item] | None:
@@ -113,7 +133,8 @@ def _read_values(run: Run) -> None:
         return [*denial, replace(match[-1], lead=(), text=match[0].text, cost=0)]
 
     def named_after(match: Run) -> Item | None:
-        return match[0] if match[0].field == match[1].field and not match[1].lead else None
+        same = match[0].field == match[1].field and set(match[1].lead) <= {"the", "a", "as"}
+        return match[0] if same else None
 
     def listed(match: Run) -> list[Item]:
         values = match.all("VALUE")
@@ -138,11 +159,16 @@ def _read_missing(run: Run) -> None:
         column = match.one("COLUMN")
         if match[0].kind == "COLUMN" and match[-1].after("for in with among"):
             return None
+        word = match.first("PRESENT")
+        asked = "have has had with is are was were"
+        if word and not (match.first("NOT") or match[0].after(asked) or word.after(asked)):
+            return None  # "the highest recorded value"
         made = condition(column.field, "missing")
         return negated(made) if bool(match.first("NOT")) != bool(match.first("PRESENT")) else made
 
     if run.matches("MISSING ROWS? COLUMN AND COLUMN | COLUMN AND COLUMN MISSING"):
         return  # each column is counted by itself
+    run.rewrite("COUNT PRESENT COLUMN", lambda m: [m[0], negated(condition(m[2].field, "missing"))])
     run.rewrite("NOT? (MISSING|PRESENT) ROWS? COLUMN", test)
     run.rewrite("(?<!STAT) COLUMN NOT? (MISSING|PRESENT)", test)
     run.rewrite("COLUMN MISSING", lambda match: test(match) if not match[1].lead else None)

@@ -6,6 +6,7 @@ from typing import Any
 from sandsmith.questions.conditions import filters_of
 from sandsmith.questions.intent import Intent, Metric, Term
 from sandsmith.questions.items import Item, Run, Unreadable
+from sandsmith.questions.lexicon import LEXICON
 from sandsmith.questions.metrics import metric, read_metrics
 from sandsmith.questions.ranking import as_statistics, read_ranking
 from sandsmith.questions.shares import read_share
@@ -94,7 +95,11 @@ def _without_statistic(run: Run, fields: dict[str, Any], listing: bool) -> None:
     if (distinct and len(columns) == 1) or (kinds and not (numbers and tested)):
         run.extend([replace(columns[0], kind="GROUP"), metric(_COUNT)])
         return
-    if distinct:
+    # "Total bill by day" names the column `total_bill`, and its statistic as well.
+    stated = any(
+        LEXICON.get(item.field.words[:1], ("",))[0] == "STAT" and item.cost == 0 for item in columns
+    )
+    if distinct or (stated and not listing):
         raise Unreadable
     additive = numbers and all(item.field.additive or item.value == "tally" for item in columns)
     if additive and (grouped or not listing):

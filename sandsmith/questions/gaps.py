@@ -5,14 +5,14 @@ from difflib import SequenceMatcher
 from itertools import product
 
 from sandsmith.questions.items import Field, Item
-from sandsmith.questions.names import Names
+from sandsmith.questions.names import SYNONYM, Names
 from sandsmith.questions.reader import Reader
-from sandsmith.questions.tagging import Phrase
+from sandsmith.questions.tagging import Phrase, cost
 from sandsmith.questions.tokens import word_set
 
 _MOST_GAPS = 2
 _BEFORE_A_VALUE = word_set("in from for of among at on are is were was with to")
-_BEFORE_A_COLUMN = ("BY", "DISTINCT", "COMMONEST")
+_BEFORE_A_COLUMN = ("BY", "DISTINCT", "COMMONEST", "BETWEEN")
 _BEFORE_A_NOUN = ("COUNT", "SHARE", "NOT", "BETWEEN", "COMPARE")
 
 
@@ -22,6 +22,16 @@ def gaps(reader: Reader, phrases: Sequence[Phrase]) -> list[int]:
     Unknown words that would not, such as "Gini coefficient of", name a calculation.
     """
     places = [n for n in range(len(phrases)) if _unknown(reader.names, phrases, n)]
+    if not any(
+        sense[-1].field.term and cost(sense) <= SYNONYM
+        for p in phrases
+        for sense in p.senses
+        if p.likeliest.kind != "ROWS"
+    ):
+        # With no column named, the word after "how many" or "average" has to be one.
+        asking = ("COUNT", "STAT", "BY", "EXTREME")
+        if wanted := [n for n in places if n and phrases[n - 1].likeliest.kind in asking]:
+            return wanted[:1]
     if not 0 < len(places) <= _MOST_GAPS:
         return []
     for senses in product(*(_guesses(phrases, n) for n in places)):
@@ -55,9 +65,10 @@ def _unknown(names: Names, phrases: Sequence[Phrase], place: int) -> bool:
     item = phrases[place].likeliest
     if len(phrases[place].senses) > 1:
         return False
-    if item.kind == "ROWS":  # a noun for rows is a column after "by"
-        return bool(place and phrases[place - 1].likeliest.kind in _BEFORE_A_COLUMN)
-    undated = all(field.type != "date" for field in names.fields)
+    before = phrases[place - 1].likeliest.kind if place else ""
+    if item.kind in ("ROWS", "COMBINE", "SHARE", "TERM"):  # as in "by country" and "by product"
+        return before in _BEFORE_A_COLUMN
+    undated = before != "NUMBER" and all(field.type != "date" for field in names.fields)
     return item.kind in ("UNKNOWN", "QUOTE", "BESIDE") or (item.kind == "PERIOD" and undated)
 
 
@@ -81,6 +92,10 @@ def _guesses(phrases: Sequence[Phrase], place: int) -> Iterator[Item]:
         yield Item("COLUMN", text, field=Field(f"?{text}", "text", distinct=kinds))
     earlier = [p.likeliest for p in phrases[:place] if p.likeliest.text not in ("the", "a", "an")]
     following = [phrase.likeliest for phrase in phrases[place + 1 : place + 2]]
+    if following and following[0].kind == "COLUMN" and following[0].field.type == "text":
+        if phrases[place].written[0].isupper() and place:  # "the Manchester branch"
+            yield Item("VALUE", text, (text,), following[0].field)
+        return
     if any(item.kind in ("STAT", "TERM", "COLUMN", "COMBINE") for item in following):
         return  # it qualifies a statistic or a column, as in "geometric mean"
     listing = [item.kind for item in earlier[-2:]] in (["VALUE", "AND"], ["VALUE", "OR"])

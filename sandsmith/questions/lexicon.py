@@ -51,8 +51,8 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "ascending": "least common|least frequent|least popular|rarest|least often",
     },
     "EXTREME": {
-        "descending": "highest|largest|biggest|greatest|most|top|best",
-        "ascending": "lowest|smallest|least|fewest|bottom",
+        "descending": "highest|largest|biggest|greatest|most|top|best|strongest|widest|deepest",
+        "ascending": "lowest|smallest|least|fewest|bottom|weakest|narrowest|shallowest",
     },
     "SORT": {
         None: "sort|sorted|sort by|sorted by|order by|ordered by|in order of",
@@ -64,7 +64,8 @@ _PHRASES: dict[str, dict[Any, str]] = {
     },
     "COMPARE": {
         ">": ">|over|above|more than|greater than|higher than|larger than|bigger than|exceeds"
-        "|exceed|exceeding|exceeded|in excess of|after|later than|strictly greater than",
+        "|exceed|exceeding|exceeded|in excess of|after|later than|strictly greater than"
+        "|wider than|deeper than|stronger than",
         "<": "<|under|below|less than|fewer than|lower than|smaller than|before|earlier than"
         "|prior to|strictly less than",
         ">=": ">=|≥|at least|greater than or equal to|more than or equal to|at or above|since"
@@ -114,7 +115,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "quarter": "quarter|quarters|quarterly",
         "month": "month|months|monthly",
         "week": "week|weeks|weekly",
-        "day": "day|days|daily",
+        "day": "day|days|daily|over time",
         "hour": "hour|hours|hourly|hour of the day|hour of day",
         "weekday": "weekday|day of the week|day of week|days of the week",
         "month_name": "month of the year|month of year|calendar month",
@@ -172,21 +173,42 @@ GRAMMAR = word_set(
 
 # These add nothing to a calculation, unless the table has a column or value of that name.
 FILLER = word_set(
-    """calculate compute determine tell report provide know want need like see look let check
-    run perform conduct carry out use using used based make create draw generate produce build
-    fit do work figure identify examine analyze analyse analysis compare comparing comparison
-    include including includes included data dataset table file csv sheet spreadsheet set column
-    field variable value values overall whole entire result results respectively inclusive
-    separately currently exist exists appear appears appeared occur occurs occurred represented
-    found observed measured logged reported registered given got received made built
-    manufactured produced sold bought purchased placed ordered taken took held hold holds earned
-    generated brought scored achieved reached live lives lived living reside resides residing
-    located come comes came coming originate originating belong belongs belonging fall falls
-    fell works worked working travel travels travelled traveled travelling traveling boarded
+    """earn earns weigh weighs calculate compute determine tell report provide know want need like
+    see look let check run perform conduct carry out use using used based make create draw
+    generate produce build fit do work figure identify examine analyze analyse analysis compare
+    comparing comparison include including includes included data dataset table file csv sheet
+    spreadsheet set column field variable value values overall whole entire result results
+    respectively inclusive separately currently exist exists appear appears appeared occur occurs
+    occurred represented found observed measured logged reported registered given got received
+    made built manufactured produced sold bought purchased placed ordered taken took held hold
+    holds earned generated brought scored achieved reached live lives lived living reside resides
+    residing located come comes came coming originate originating belong belongs belonging fall
+    falls fell works worked working travel travels travelled traveled travelling traveling boarded
     aboard board sailed flew flown played paid pay pays paying spent spend charged billed left
     served happened called named labelled labeled marked classified rated equipped account
     accounts up thanks ever single actual numeric numerical vary varies dealt sent went go goes
-    own owns get gets information info about regarding"""
+    own owns get gets information info about regarding cover covers covered span spans spanning
+    typical typically usually generally specifically separate respective corresponding resulting
+    tend tends seem seems say says said gave give gives giving take takes taking making makes
+    bring brings generates generating produces yielded receive receives receiving record post
+    posted put keep kept stay stayed study studies studying employed hired joined enrolled attend
+    attends attended visited visit dined ate eat drive drives drove ride rode rides ran runs
+    operate operates operating situated carried carries carrying feature featuring offer offers
+    offered sell sells selling buy buys handled processed issued released published launched
+    created entered submitted collected gathered sampled surveyed studied tested seen saw sees
+    spotted caught happen happens occurring experienced experience shown shows showing lists
+    contained appearing belonged fallen lie lies lying score scoring reach reaches achieve hit
+    attained started begin began leave leaves leaving lent lend borrowed incurred incur assigned
+    categorized categorised grouped considered considering looking restricted restrict limited
+    consider focus focusing now actually really just quickly simply kindly curious wondering
+    wonder interested help able d ll ve re m"""
+)
+
+# The fillers that may stand where a column's name would, and still name none.
+ABOUT_THE_FILE = word_set(
+    """data dataset table file csv sheet spreadsheet column field variable value values result
+    results whole entire overall actual single numeric numerical typical given separate respective
+    information info analysis comparison"""
 )
 
 # Nouns for whatever one row stands for. None of them picks out some of a table's rows.
@@ -201,8 +223,9 @@ PEOPLE = word_set(
 )
 EVENTS = word_set(
     """order sale transaction purchase payment invoice bill booking reservation shipment delivery
-    trip ride journey flight visit session event account loan claim policy game match meal
-    measurement reading response review post message call task incident accident experiment trial"""
+    trip ride journey flight visit session event account loan claim policy game match meal release
+    measurement reading response review post message call task incident accident experiment
+    trial"""
 )
 # These are rows only where a row is not a person. Otherwise they are columns that may be lacking.
 THINGS = word_set(
@@ -215,8 +238,8 @@ ROW_NOUNS = ANY_ROW | PEOPLE | EVENTS | THINGS | PLACES
 
 # Beside the name of a column these add nothing, as in "medical charges" and "test score".
 BESIDE_A_COLUMN = word_set(
-    """port place location code score rating figure medical health engine trading stock exam
-    body amount level status category group type kind"""
+    """port place location code score rating figure medical health engine trading stock exam body
+    grade amount level status category group type kind"""
 )
 
 # A question with one of these may depend on the order of the rows.

@@ -7,7 +7,7 @@ from typing import Any
 
 from sandsmith.core.recipe import Recipe, Role
 from sandsmith.questions.everyday import everyday_intent, finish
-from sandsmith.questions.intent import Intent, Term
+from sandsmith.questions.intent import Intent, Metric, Term
 from sandsmith.questions.items import Item, Run, Unreadable
 from sandsmith.questions.tagging import fold, vocabulary
 
@@ -61,7 +61,8 @@ def named_intents(
 ) -> Iterator[tuple[float, Intent]]:
     """Yield each way of giving the columns to the recipe, with how far-fetched it is."""
     if any(setting.name == "metrics" for setting in recipe.settings):
-        yield 0, _charted(run, name, settings)
+        # "Plot price against size" names no statistic, so it is sooner a scatter plot.
+        yield 0 if run.all("STAT", "COUNT") else 3, _charted(run, name, settings)
         return
     acting = _outcome_first(run)
     run.skip(lambda item: item.kind in _CONNECTIVES and item.kind != "AND")
@@ -95,6 +96,9 @@ def _charted(run: Run, name: str, settings: dict[str, Any]) -> Intent:
     """A recipe with a `metrics` setting presents what an everyday question computes."""
     run.rewrite("(VERSUS|BETWEEN) COLUMN", lambda match: replace(match[1], kind="GROUP"))
     inner = everyday_intent(run)
+    if inner.operation == "summary":
+        means = tuple(Metric(function="mean", column=term) for term in inner.role_terms())
+        inner = inner.model_copy(update={"operation": "aggregate", "columns": {}, "metrics": means})
     if inner.operation != "aggregate" or not 0 < len(inner.group_by) < 3 or inner.settings:
         raise Unreadable
     return inner.model_copy(update={"operation": name, "settings": settings})

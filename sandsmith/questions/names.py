@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from sandsmith.questions.items import MAX_CATEGORIES, Field, Item
 from sandsmith.questions.lexicon import FILLER, GRAMMAR, LEXICON, PLACES, ROW_NOUNS, THINGS
-from sandsmith.questions.thesaurus import COLUMN_SYNONYMS, OPPOSITES, VALUE_SYNONYMS
-from sandsmith.questions.tokens import name_words, singular, stem, words
+from sandsmith.questions.thesaurus import CHILDREN, COLUMN_SYNONYMS, OPPOSITES, VALUE_SYNONYMS
+from sandsmith.questions.tokens import WEEKDAYS, name_words, singular, stem, words
 from sandsmith.tables import Profile
 
 Words = tuple[str, ...]
@@ -75,6 +75,12 @@ class Names:
 
     def values(self, said: Words, written: str) -> list[Item]:
         """Return the cell values that these words may name. Each item holds all its spellings."""
+        young = (singular(said[0]),) if len(said) == 1 else ()
+        if young and young[0] in CHILDREN and not (young in self._values or self.measuring("age")):
+            return self.values((CHILDREN[young[0]],), written)
+        if said in (("weekend",), ("weekends",)) and said not in self._values:
+            days = zip(*(self.values((day,), day) for day in WEEKDAYS[5:]), strict=False)
+            return [replace(a, value=a.value + b.value) for a, b in days if a.field == b.field]
         kindred = self._stemmed.get(_root(said[0])) if len(said) == 1 else None
         plain = said in LEXICON or said[0] in FILLER or singular(said[0]) in ROW_NOUNS
         for spelling, cost in (*_spellings(said), (() if plain else kindred or (), SHORTENED)):

@@ -6,6 +6,7 @@ from typing import Any
 from sandsmith.questions.intent import Metric
 from sandsmith.questions.items import Item, Run, Unreadable
 from sandsmith.questions.metrics import metric
+from sandsmith.questions.tokens import singular
 
 _ENDS = {"descending": "max", "ascending": "min"}
 
@@ -14,8 +15,10 @@ def as_statistics(given: Run) -> Run:
     """Read "the highest fare" as a maximum, where the question asks for no row or group."""
     run = Run(given)
     extremes = run.all("EXTREME")
-    about_a_row = run.matches("(?<!METRIC) ROWS (CONDITION|AND)* EXTREME") or any(
-        item.field.term for item in extremes
+    about_a_row = (
+        run.matches("(?<!METRIC) ROWS (CONDITION|AND)* EXTREME")
+        or any(map(_describes_a_row, zip(run, run[1:], run[2:], strict=False)))
+        or any(item.field.term for item in extremes)
     )
     if extremes and (run.all("WHO") or (about_a_row and len(extremes) < 2)):
         raise Unreadable
@@ -33,6 +36,11 @@ def as_statistics(given: Run) -> Run:
     return run
 
 
+def _describes_a_row(items: tuple[Item, ...]) -> bool:
+    """Say whether this is "the highest rated film"."""
+    return [item.kind for item in items] == ["EXTREME", "COLUMN", "ROWS"] and not items[2].lead
+
+
 def read_ranking(run: Run, fields: dict[str, Any]) -> None:
     _drop_repeated_words(run)
     words = run.all("EXTREME", "COMMONEST", "SORT")
@@ -40,6 +48,10 @@ def read_ranking(run: Run, fields: dict[str, Any]) -> None:
     if len(limits) > 1 or len(words) > 1 or (limits and words and limits[0].text == "first"):
         raise Unreadable
     limit = limits[0].value if limits else None
+    if limits and limits[0].text == "place":
+        if run.all("GROUP") and not run.all("METRIC"):
+            raise Unreadable
+        fields["settings"]["last_only"] = True
     if not words and limits:  # "the first five rows"
         if run.all("METRIC"):
             raise Unreadable
@@ -114,7 +126,8 @@ def _measure(run: Run, at: int) -> Item | None:
 def _sums(run: Run, measure: Item, word: Item) -> bool:
     """Say whether "which region has the highest sales" is about each region's total."""
     labels = [item.field for item in run.all("COLUMN", "LEVELS")]
-    amount = measure.field.additive or (measure.field.tally and word.text in ("most", "fewest"))
+    plural = measure.field.tally or singular(measure.text) != measure.text
+    amount = measure.field.additive or (plural and word.text in ("most", "fewest"))
     return amount and len(labels) == 1 and labels[0].categorical and not labels[0].unique
 
 
@@ -126,10 +139,15 @@ def _rank_groups(run: Run, fields: dict[str, Any], word: Item, measure: Item | N
         if not counts:
             raise Unreadable
         run.append(metric(Metric(function="count")))
-    labels = run.take("COLUMN")
+    measured = [made.column for item in run.all("METRIC") for made in item.value]
+    labels = [item for item in run.take("COLUMN") if item.field.term not in measured]
+    if any(item.field.type == "number" and not item.field.categorical for item in labels):
+        raise Unreadable
     if len([m for item in run.all("METRIC") for m in item.value]) > 1 and word.kind != "SORT":
         raise Unreadable
     if labels and (outer := run.all("GROUP")):
+        if "last_only" in fields["settings"]:
+            raise Unreadable
         fields["settings"]["within"] = len(outer)
     run.extend(replace(label, kind="GROUP") for label in labels)
     if not run.all("GROUP", "LEVELS"):

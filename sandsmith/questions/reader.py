@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from heapq import nsmallest
-from itertools import pairwise
 
 from sandsmith.core.recipe import Recipe
 from sandsmith.questions.conditions import read_conditions

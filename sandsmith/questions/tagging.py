@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from sandsmith.core.recipe import Recipe
 from sandsmith.questions.items import Item
 from sandsmith.questions.lexicon import (
+    ABOUT_THE_FILE,
     ANY_ROW,
     BESIDE_A_COLUMN,
     FILLER,
@@ -16,7 +18,7 @@ from sandsmith.questions.lexicon import (
     ROW_NOUNS,
 )
 from sandsmith.questions.names import EXACT, INFLECTED, PARTIAL, SYNONYM, Names, Words, identifies
-from sandsmith.questions.thesaurus import SCALES, VERBS
+from sandsmith.questions.thesaurus import DIRECT_SCALES, SCALES, VERBS
 from sandsmith.questions.tokens import date_at, number_at, singular, tokenize, words
 
 Sense = tuple[Item, ...]
@@ -88,7 +90,7 @@ class Tagger:
             named = [tuple(replace(i, text=i.text or text) for i in sense) for sense in senses]
             found.append(Phrase(written, tuple(sorted(named, key=cost))))
             start = end
-        return _join_unknown(found)
+        return _join_unknown(_without_false_fillers(found))
 
     def _quoted(self, said: Words, written: str) -> list[Sense]:
         named = [*self._names.columns(said, written), *self._names.values(said, written)]
@@ -102,6 +104,11 @@ class Tagger:
         if any(item.kind == "COLUMN" for item in own) and len(said) > 1:
             senses += self._with_statistic(said, own)
         senses += self._scales(said)
+        if len(said) == 1 and re.fullmatch(r"(18|19|20)\d0s", said[0]):
+            ends = [
+                Item("NUMBER", str(year), year) for year in (int(said[0][:4]), int(said[0][:4]) + 9)
+            ]
+            senses.append((ends[0], Item("TO"), ends[1]))
         if english:
             capital = written[0].isupper() and not opens
             stronger = any(i.cost <= INFLECTED and (i.kind != "VALUE" or capital) for i in own)
@@ -155,8 +162,8 @@ class Tagger:
                 if listed and text in map(form.format, listed.split("|")):
                     fields = self._names.measuring(names)
                     yield from ((Item(kind, value=value, field=field),) for field in fields)
-                    if kind == "EXTREME" and fields:  # the column may be named as well
-                        yield (Item(kind, value=value, cost=SYNONYM),)
+                    if names.startswith(DIRECT_SCALES):  # the question may name the column
+                        yield (Item(kind, value=value, cost=PARTIAL),)
 
     def _light(self, said: Words, own: Sequence[Item], known: bool) -> Iterator[Sense]:
         """Return the senses in which a word adds nothing. A word for a value has none."""
@@ -171,8 +178,15 @@ class Tagger:
             return
         close = any(item.cost <= INFLECTED for item in own)
         repeats = any(identifies(item.field, word) and not item.field.unique for item in own)
-        price = SYNONYM + 1 if close or repeats else PARTIAL - 0.5 if own or known else 0
+        measured = singular(word) in ROW_NOUNS and any(
+            item.field.measure and singular(item.field.words[-1]) == singular(word) for item in own
+        )
+        price = (
+            SYNONYM + 1 if close or repeats or measured else PARTIAL - 0.5 if own or known else 0
+        )
         noun = singular(word)
+        if noun == "day" and any(f.type == "date" and f.unique for f in self._names.fields):
+            yield (Item("ROWS", cost=-1),)
         if self._names.can_be_row(noun) and (noun in ROW_NOUNS or not known):
             certain = noun in self._names.row_nouns or noun in ANY_ROW
             note = "" if certain or noun in PEOPLE else f"Took each row to be one {noun}."
@@ -186,6 +200,21 @@ class Tagger:
                 for field in self._names.measuring(names):
                     note = f"Took '{word}' to refer to the column '{field.term}'."
                     yield (Item("COLUMN", field=field, cost=SYNONYM, note=note),)
+
+
+def _without_false_fillers(phrases: list[Phrase]) -> list[Phrase]:
+    """In "age and experience", a word that is elsewhere an idle verb stands for a column."""
+    kept = list(phrases)
+    for n, (before, phrase) in enumerate(pairwise(phrases), 1):
+        word, last = phrase.likeliest.text, before.likeliest
+        following = [later.likeliest.text for later in phrases[n + 1 : n + 2]]
+        listed = last.kind == "AND" and following in ([], ["and"], [","], ["by"], ["of"], ["per"])
+        placed = last.kind in ("BY", "BETWEEN", "VERSUS") or last.text in ("of", "with", "on")
+        nounlike = word not in GRAMMAR | ABOUT_THE_FILE and not word.endswith(("ed", "ly"))
+        if (listed or placed) and nounlike:
+            senses = tuple(sense for sense in phrase.senses if sense[0].kind != "FILLER")
+            kept[n] = Phrase(phrase.written, senses or ((Item("UNKNOWN", word),),))
+    return kept
 
 
 def _cuts_a_comparison(senses: Sequence[Sense], rest: Words) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 from sandsmith.questions.intent import Derived
 from sandsmith.questions.items import MAX_CATEGORIES, Field, Item, Run
+from sandsmith.questions.lexicon import LEXICON
 from sandsmith.questions.names import Names
 
 _OPERAND = "(COLUMN|NUMBER)"
@@ -98,7 +99,7 @@ def _read_periods(run: Run, names: Names) -> None:
         if field is None:
             return None
         column = replace(period, kind="COLUMN", field=date_part(field, period.value))
-        if period.text.endswith("ly") or period.text == "annual":
+        if period.text.endswith("ly") or period.text in ("annual", "over time"):
             return [replace(column, kind="ADVERB")]
         return [column]
 
@@ -134,7 +135,9 @@ def _read_arithmetic(run: Run) -> bool:
     def per(match: Run) -> Item | None:
         divisor = match[2].field
         amount = (divisor.tally and divisor.additive) or not divisor.categorical
-        return _derived("/", match[0], match[2]) if match[1].text == "per" and amount else None
+        period = LEXICON.get(divisor.words[-1:], ("",))[0] == "PERIOD" and not divisor.tally
+        ratio = match[1].text == "per" and amount and not period
+        return _derived("/", match[0], match[2]) if ratio else None
 
     def percentage(match: Run) -> Item | None:
         ratio = _derived("/", match[0], match[2]) if match[1].after("as") else None

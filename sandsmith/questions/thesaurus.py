@@ -33,6 +33,7 @@ COLUMN_SYNONYMS = _groups(
     close|closing price|close price
     high|high price|daily high
     low|low price|daily low
+    number|no|num
     maximum|max
     minimum|min
     latitude|lat
@@ -62,6 +63,9 @@ VALUE_SYNONYMS = _groups(
     """
 )
 
+# These are a sex only in a table that has no ages.
+CHILDREN = {"girl": "female", "boy": "male"}
+
 # Words for the "no" of a yes-or-no column, by the stem of its name.
 OPPOSITES = {
     "surviv": ("died", "die", "dead", "perished", "death", "deaths", "mortality"),
@@ -83,6 +87,7 @@ SCALES = {
     "weight|mass|wt": ("heavier", "lighter", "heaviest", "lightest"),
     "height": ("taller", "shorter", "tallest", "shortest"),
     "duration|length|distance|runtime|minutes": ("longer", "shorter", "longest", "shortest"),
+    "rating|score": ("", "worse", "", "worst"),
     "speed": ("faster", "slower", "fastest", "slowest"),
     "temperature|temp": ("hotter|warmer", "colder|cooler", "hottest|warmest", "coldest|coolest"),
     "population|pop": ("more populous", "less populous", "most populous", "least populous"),
@@ -97,11 +102,16 @@ SCALES = {
     ),
 }
 
+# These keep their direction whatever column is named after them.
+# "Oldest year" and "fastest time" do not.
+DIRECT_SCALES = ("weight", "height", "duration", "temperature", "price")
+
 # Verbs that stand for a column when a question names none, as in "paid more than 100".
 VERBS = {
     f"{_PRICE}|amount|salary": "paid|pay|pays|paying|spent|spend|charged|billed",
     "salary|income|wage|revenue": "earned|make",
     "quantity|units|qty": "sold",
+    "amount": "lent|borrowed",
 }
 
 # Columns whose values are summed, not averaged, when groups are ranked by them.

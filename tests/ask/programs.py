@@ -138,7 +138,6 @@ CASES = {
 WITNESSES = {
     "What is the geometric mean of height?": "return {'answer': np.exp(np.log(df.height).mean())}",
     "What is the mean of height weighted by girth?": "return (df.height * df.girth).sum() / df.girth.sum()",
-    "What is the second highest yield?": "return {'answer': sorted(df.yield_kg.dropna())[-2]}",
     "What is the mean girth of the 10 tallest trees?": "return df.sort_values('height').tail(10).girth.mean()",
     "What is the coefficient of variation of girth?": "return stats.variation(df.girth, ddof=1)",
     "What is the ratio of Cox to Bramley trees?": "return (df.variety == 'Cox').sum() / (df.variety == 'Bramley').sum()",

@@ -89,6 +89,8 @@ Who is the heaviest woman? => rows; weight_kg; Gender is 'F'; descending; 1
 What percentage of women were admitted? => share; Gender is 'F'; Admitted is 1
 What percentage of the admitted are women? => share; Admitted is 1; Gender is 'F'
 The percentage of women among the insured => share; insured is 'yes'; Gender is 'F'
+What is the second highest fee? => rows; fee; descending; 2; True
+How many visits were there in the 2010s? => number of rows; visit_date is between '2010' and '2019'
 Is fee correlated with age? => correlation; fee, Age
 Does the fee differ across wards? => anova; fee, ward
 Is there a relationship between ward and gender? => chi_square; ward, Gender
@@ -100,7 +102,6 @@ Outliers in fee with a z-score above 2.5 => outliers; fee; zscore; 2.5
 # Each would be answered wrongly if one of its words were dropped.
 NO_RECIPE = """
 What is the geometric mean of fee?
-What is the second highest fee?
 Average fee of the 10 oldest people
 Average age of men and average fee of women
 Average of the maximum fee per ward
@@ -111,7 +112,7 @@ Average fee for those with and without children
 How many people weigh more than 150 pounds?
 Average fee in the top 10%
 How many people are women and over 60 or insured?
-Average fee excluding insured women over 60 by ward by far
+Average fee excluding women over 60
 Wards with an average fee over 100
 The ratio of men to women
 Weighted average fee
@@ -125,6 +126,9 @@ How many nurses are there? => nurses
 How many cities are there? => cities
 How many visits were in Cardiology? => Cardiology
 Correlation between fee and blood pressure => blood pressure
+Average fee by product => product
+Correlation between experience and fee => experience
+How many visits were in the North ward? => North
 Mean of avg_fee => avg_fee
 Average birth weight => birth weight
 """
@@ -176,9 +180,20 @@ WORDS = sorted(
     {" ".join(phrase) for phrase in LEXICON}
     | {phrase for recipe in RECIPES.values() for phrase in recipe.phrases}
 )
-OWN = [
-    c.name for c in PROFILE.columns
-] + "East West women insured 2 7 55 2024 2024-03 the of in".split(" ")
+OWN = [c.name for c in PROFILE.columns] + [
+    "East",
+    "West",
+    "women",
+    "insured",
+    "2",
+    "7",
+    "55",
+    "2024",
+    "2024-03",
+    "the",
+    "of",
+    "in",
+]
 SOUP = st.lists(st.sampled_from(WORDS) | st.sampled_from(OWN), max_size=8).map(" ".join)
 
 

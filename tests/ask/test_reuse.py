@@ -8,8 +8,13 @@ import pytest
 from sandsmith.core import InputError
 from sandsmith.core.workflows.ask.toolbox import exported
 
-RMS = "def run(df):\n    h = df.loc[df['girth'] > 50, 'height']\n    return {'rms_height': h.pow(2).mean() ** 0.5}"
-NORM = "import numpy as np\ndef run(df):\n    h = df['height'][df['girth'] > 50]\n    return np.linalg.norm(h) / np.sqrt(len(h))"
+RMS = """def run(df):
+    h = df.loc[df['girth'] > 50, 'height']
+    return {'rms_height': h.pow(2).mean() ** 0.5}"""
+NORM = """import numpy as np
+def run(df):
+    h = df['height'][df['girth'] > 50]
+    return np.linalg.norm(h) / np.sqrt(len(h))"""
 
 
 def only(answer):

@@ -61,9 +61,9 @@ def eval(
         ) as runtime,
         logging_to(runtime.config),
     ):
-        listed = running.read_cases(cases, scored=True)
+        listed = running.read_cases(cases)
         with running.own_registry(runtime, cases, out, fresh) as (trial, answers):
-            records = trial.loop.call(running.answer_all(trial, listed, answers, on_done=on_done))
+            records = trial.loop.call(running.answer_all(trial, listed, answers, on_done))
     score = {**running.score(listed, records), "answers": str(answers)}
     if json:
         print_json(score)

@@ -39,9 +39,13 @@ _TESTING = (
     "|significantly|significance|statistically|statistical|two sided|two tailed|effect size"
     "|effect sizes|degrees of freedom|hypothesis|evidence|method"
 )
+_LINKED = (
+    "vary with|varies with|change with|changes with"
+    "|relationship|related|relate|relates|relation|associated|association|link|linked|connection"
+)
 _DIFFERING = (
-    "differ|differs|significant|significantly|depend|depends|affect|affects|relationship|related"
-    "|associated|association|effect|impact"
+    f"{_LINKED}|differ|differs|significant|significantly|depend|depends|affect|affects"
+    "|effect|impact"
 )
 _GROUPS = (
     f"{_TESTING}|different|difference|differences|mean|means|average|on average|same|equal|higher"
@@ -51,7 +55,7 @@ _T_TEST = f"{_GROUPS}|t statistic|t value|cohen|cohen's d|confidence interval"
 _CORRELATED = "correlation|correlated|correlate|correlates|correlations|pearson|spearman|kendall"
 _CORRELATING = (
     f"{_TESTING}|coefficient|coefficients|r|rho|tau|linear|linearly|strong|strongly|strength"
-    "|relationship|related|associated|association|closely"
+    f"|{_LINKED}|closely"
 )
 _DRAWING = "plot|chart|graph|visualize|visualise|save|png|image|colored|coloured|showing"
 
@@ -115,7 +119,7 @@ correlation = _recipe(
     "correlation of {first} with {second}",
     *(_FIRST, _SECOND, _METHOD, _ALPHA),
     phrases=_CORRELATED,
-    hints="relationship|related|associated|association",
+    hints=_LINKED,
     words=_CORRELATING,
 )
 correlations = _recipe(

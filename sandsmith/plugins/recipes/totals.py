@@ -68,9 +68,17 @@ def measure(
 
 
 def leading(
-    table: pd.DataFrame, by: str, sort: str | None, limit: int | None, within: list[str]
+    table: pd.DataFrame,
+    by: str,
+    sort: str | None,
+    limit: int | None,
+    within: list[str],
+    last_only: bool = False,
 ) -> pd.DataFrame:
-    """Sort, and keep the first `limit` rows of each `within` group with any that tie with them."""
+    """Sort, and keep the first `limit` rows of each `within` group with any that tie with them.
+
+    With `last_only`, keep only the row in that place, and any that tie with it.
+    """
     if sort is None:
         return table if limit is None else table.head(limit)
     ascending = sort == "ascending"
@@ -78,6 +86,13 @@ def leading(
     table = table.sort_values([*within, by], ascending=order, kind="stable")
     if limit is None:
         return table
+    if last_only:
+        if len(table) < limit:
+            raise ValueError(f"There are only {len(table)} to rank.")
+        if table[by].head(limit).duplicated().any():
+            warnings.warn(f"Equal values of {by} each take a place.", stacklevel=1)
+        placed: pd.DataFrame = table[table[by] == table[by].iloc[limit - 1]]
+        return placed
     values: Any = table.groupby(within)[by] if within else table[by]
     ranks = values.rank(method="min", ascending=ascending)
     kept: pd.DataFrame = table[ranks <= limit]
@@ -108,6 +123,7 @@ def aggregate(
     within: int = 0,
     percent: bool = False,
     difference: bool = False,
+    last_only: bool = False,
 ) -> dict[str, Any]:
     group_by = group_by or []
     table = measure(df, metrics, group_by)
@@ -120,7 +136,8 @@ def aggregate(
         table["percent"] = 100 * table[first] / table[first].sum()
         table["fraction"] = table[first] / table[first].sum()
     gap = gap_between(table, group_by[0], first) if difference else {}
-    return {**gap, "groups": listed(leading(table, first, sort, limit, group_by[:within]))}
+    table = leading(table, first, sort, limit, group_by[:within], last_only)
+    return {**gap, "groups": listed(table)}
 
 
 def share(
@@ -132,6 +149,7 @@ def share(
     limit: int | None = None,
     within: int = 0,
     difference: bool = False,
+    last_only: bool = False,
 ) -> dict[str, Any]:
     whole = df[weight] if weight else pd.Series(1, index=df.index)
     parts = pd.DataFrame({"matching": whole.where(cases, 0), "out_of": whole})
@@ -144,7 +162,8 @@ def share(
         return listed(table)[0]
     table = table.reset_index()
     gap = gap_between(table, group_by[0], "percent") if difference else {}
-    return {**gap, "groups": listed(leading(table, "percent", sort, limit, group_by[:within]))}
+    table = leading(table, "percent", sort, limit, group_by[:within], last_only)
+    return {**gap, "groups": listed(table)}
 
 
 def rows(
@@ -154,9 +173,10 @@ def rows(
     group_by: list[str] | None = None,
     sort: str | None = None,
     limit: int | None = None,
+    last_only: bool = False,
 ) -> dict[str, Any]:
     if order_by:
         df = df[df[order_by].notna()]
-    table = leading(df, order_by or "", sort, limit, group_by or [])
+    table = leading(df, order_by or "", sort, limit, group_by or [], last_only)
     found = listed(table[columns] if columns else table)
     return {"rows": found} if limit else {"count": len(table), "rows": found}

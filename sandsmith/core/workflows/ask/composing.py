@@ -15,6 +15,7 @@ from sandsmith.toolcode.shake import shaken
 
 _DATE_PARTS = ("year", "quarter", "month", "week", "day", "hour", "weekday", "month_name")
 _TEST_NAMES = {"==": "is", "<": "under", "<=": "up_to", ">": "over", ">=": "from"}
+_UNSPOKEN = ("within", "levels", "percent", "last_only")
 _TYPES: dict[type, Any] = {bool: "boolean", str: "string", list: "list"}
 
 
@@ -236,7 +237,7 @@ def _description(shape: Intent, recipe: Recipe) -> str:
     filled |= {name: listed(held) for name, held in shape.columns.items() if held}
     filled |= {"metrics": " and ".join(map(str, shape.metrics)), "cases": in_words(shape.cases)}
     text = recipe.method.format_map(defaultdict(str, filled))
-    named = {k: v for k, v in shape.settings.items() if k not in ("within", "levels", "percent")}
+    named = {k: v for k, v in shape.settings.items() if k not in _UNSPOKEN}
     if named:
         text += f" ({', '.join(k if v is True else f'{k}: {v}' for k, v in named.items())})"
     if shape.group_by:
@@ -246,7 +247,12 @@ def _description(shape: Intent, recipe: Recipe) -> str:
     if shape.sort or shape.limit:
         end = {"descending": "highest", "ascending": "lowest", None: "first"}[shape.sort]
         by = f" in {shape.columns['order_by']}" if "order_by" in shape.columns else ""
-        text += f", keeping the {shape.limit} {end}{by}" if shape.limit else f", {end}{by} first"
+        kept = (
+            f"place {shape.limit} from the"
+            if "last_only" in shape.settings
+            else f"the {shape.limit}"
+        )
+        text += f", keeping {kept} {end}{by}" if shape.limit else f", {end}{by} first"
     if shape.decimals is not None:
         text += f", rounded to {shape.decimals} decimals"
     return text[0].upper() + text[1:]

@@ -18,7 +18,7 @@ from sandsmith.questions.tokens import word_set
 from sandsmith.registry import ToolSpec
 from sandsmith.registry.files import safe_name
 
-_LONGEST_CODE = 1024  # tokens
+_CODE_TOKENS = 450  # and one for each character of the question
 _NAME_SCHEMA = {
     "type": "object",
     "properties": {"name": {"type": "string", "maxLength": 40}},
@@ -112,11 +112,11 @@ async def repair(parts: Parts, job: Job) -> str:
     async def rewrite(code: str, findings: Sequence[Finding]) -> str:
         return await _write(parts, job, "code", code, findings)
 
-    errors = [in_words(finding) for finding in job.draft.errors]
+    errors = " ".join(f"{in_words(finding).rstrip('.')}." for finding in job.draft.errors)
     if reason := await job.draft.repair(rewrite, parts.config.validation.max_repair_attempts):
         job.end(
             "failed",
-            f"The model's code did not pass its checks, and {reason}. {' '.join(errors)} "
+            f"The model's code did not pass its checks, and {reason}. {errors} "
             "Ask in simpler steps, or use a stronger coding model (--model).",
         )
         return f"gave up: {reason}"
@@ -146,7 +146,9 @@ async def _write(
         code=code.strip(),
         findings=[told(finding) for finding in findings],
     )
-    return without_example(await write_code(await parts.model("coding"), prompt, _LONGEST_CODE))
+    return without_example(
+        await write_code(await parts.model("coding"), prompt, _CODE_TOKENS + len(job.question))
+    )
 
 
 async def _cross_check(parts: Parts, job: Job, examiner: Examiner) -> None:
