@@ -48,6 +48,7 @@ class _Comparisons:
         run = self._run
         run.rewrite("EXTREME NUMBER | ORDINAL NUMBER", _leading_limit)
         run.rewrite("ORDINAL (EXTREME|COMMONEST)", _place)
+        run.rewrite("COMPARE COLUMN NUMBER", _compare_first)
         run.rewrite(f"BETWEEN {_AMOUNT} (AND|TO) {_AMOUNT} | {_AMOUNT} TO {_AMOUNT}", _span)
         run.rewrite(f"COMPARE {_AMOUNT} | {_AMOUNT} ONWARD", _bound)
         run.rewrite(f"{_AMOUNT} COLUMN ONWARD", lambda m: [_bound(Run(m[::2])), m[1]])
@@ -110,7 +111,8 @@ class _Comparisons:
             return _bounded(self._time(), match)
         if unit := amounts[-1].unit:
             fields = [f for f in self._names.fields if f.numeric and unit in units_of(f)]
-            fields = self._names.measuring("age") if unit == "year" else fields
+            if unit == "year":  # "worked for over 20 years" is no age
+                fields = self._names.measuring("age") if set(match[0].lead) <= _BEING else []
         else:
             ages = bound.text.startswith(_AGE_WORDS) and set(match[0].lead) <= _BEING
             plausible = all(item.text.isdigit() and item.value <= 120 for item in amounts)
@@ -124,11 +126,23 @@ class _Comparisons:
 
     def _equals_after(self, match: Run) -> Item | None:
         first = match.all("NUMBER", "ORDINAL", "WHEN")[0]
-        if not set(first.lead) <= {"is", "of", "was", "are", "were", "in", "on", "value", "that"}:
+        if not set(first.lead) <= {
+            "is",
+            "of",
+            "was",
+            "are",
+            "were",
+            "in",
+            "on",
+            "value",
+            "that",
+            "(",
+        }:
             return None
         if first.lead and _is_bare_noun(match[0]):
             return None
-        if first.after("in on") and match[0].field.type != "date":
+        held = first.value in match[0].field.values and len(match.all("NUMBER")) > 1
+        if first.after("in on") and match[0].field.type != "date" and not held:
             return None
         field = match[0].field
         if _is_year(first) and self._time() not in (None, field) and not first.after("is was"):
@@ -199,6 +213,12 @@ def _place(match: Run) -> list[Item] | None:
     ordinal, word = match
     whole = isinstance(ordinal.value, int) and ordinal.value > 0
     return [replace(ordinal, kind="LIMIT", text="place"), word] if whole and not word.lead else None
+
+
+def _compare_first(match: Run) -> list[Item] | None:
+    """Read "over the age of 60"."""
+    word, column, number = match
+    return [column, word, number] if number.lead == ("of",) and column.lead else None
 
 
 def _span(match: Run) -> Item:

@@ -11,12 +11,13 @@ from sandsmith.questions.names import EXACT, SYNONYM, Names
 _TESTS = "(CONDITION|LEVELS)"
 _AUXILIARIES = ("with", "did", "do", "does", "are", "were", "is", "was", "have", "has", "had")
 _MOST = {"more": "most", "less": "least", "fewer": "fewest"}
-_EXCLUDING = ("ex", "other", "apart", "ignor", "leaving", "outside")
+_EXCLUDING = ("ex", "other", "apart", "ignor", "leav", "outside", "omit", "aside", "but")
 
 
 def read_conditions(run: Run, names: Names) -> None:
     """Reduce every test to a `CONDITION` or `LEVELS`, and every grouping to a `GROUP`."""
     run.rewrite("(AND|OR|VERSUS) NOT FLAG?", _both_ways)
+    run.rewrite("(ROWS|COLUMN)? AND (?=VALUE|FLAG)", _all_but)
     read_comparisons(run, names)
     run.rewrite("COLUMN NOT? MATCH (QUOTE|UNKNOWN|VALUE)", _text_match)
     _read_flags(run)
@@ -25,6 +26,8 @@ def read_conditions(run: Run, names: Names) -> None:
     run.rewrite("NOT? COLUMN", _has_any)
     run.rewrite(f"NOT ROWS? {_TESTS} {_TESTS}?", _negation)
     run.rewrite("CONDITION ROWS? OR (?=CONDITION)", lambda m: [m[0], replace(m[-1], kind="EITHER")])
+    run.rewrite("(?<!CONDITION) AND CONDITION", _stray_but)
+    run.skip(lambda item: item.kind == "MATCH" and item.text in ("contain", "contains"))
     if run.matches("CONDITION AND CONDITION EITHER | EITHER CONDITION AND CONDITION"):
         raise Unreadable  # nothing says which binds tighter
     while run.rewrite("EITHER CONDITION", _alternative):
@@ -65,6 +68,21 @@ def _lists_a_noun(items: tuple[Item, ...]) -> bool:
     noun = first if kinds == ("ROWS", "COLUMN") and not first.lead else last
     joined = joiner.kind in ("AND", "VERSUS") and joiner.text != "," and "COLUMN" in kinds
     return joined and noun.kind == "ROWS" and not noun.lead
+
+
+def _all_but(match: Run) -> list[Item] | None:
+    """Read "everyone but Sales" and "all but Sales"."""
+    word = match[-1]
+    whole = word.after("all") or (match[1:] and (match[0].after("all") or match[0].kind == "ROWS"))
+    if word.text != "but":
+        return None
+    return [*match[:-1], replace(word, kind="NOT")] if whole else None
+
+
+def _stray_but(match: Run) -> None:
+    """In "each region but the North", and wherever else it follows no test, "but" may negate."""
+    if match[0].text == "but" and not (match[1].value.negated or match[1].after("only just for")):
+        raise Unreadable
 
 
 def _both_ways(match: Run) -> list[Item] | None:
@@ -184,8 +202,9 @@ def _has_any(match: Run) -> Item | None:
     counts = column.field.minimum == 0 and column.field.tally
     if denied:
         return condition(column.field, "==", 0) if counts else condition(column.field, "missing")
-    having = column.lead[-1:] in (("with",), ("have",), ("has",), ("had",), ("any",))
-    if counts and having and all(word in GRAMMAR or word == "who" for word in column.lead):
+    having = column.after("with have has had any included") and not column.after("the")
+    some = counts or (column.field.minimum == 0 and column.field.measure and column.after("a an"))
+    if some and having and GRAMMAR.union(("who", "included")).issuperset(column.lead):
         return condition(column.field, ">", 0)
     return None
 

@@ -104,14 +104,20 @@ def _without_statistic(run: Run, fields: dict[str, Any], listing: bool) -> None:
     additive = numbers and all(item.field.additive or item.value == "tally" for item in columns)
     if additive and (grouped or not listing):
         run.append(metric(*(Metric(function="sum", column=term) for term in terms)))
+    elif grouped and numbers and run.all("COMBINE"):
+        run.append(metric(*(Metric(function="mean", column=term) for term in terms)))
     elif grouped and numbers:
         fields.update(operation="summary", columns={"columns": terms})
     elif grouped and not columns:
         run.append(metric(_COUNT))
-    elif not grouped and (tested or listing) and (columns or listing):
+    elif not grouped and (tested or listing) and (columns or listing or _asks_if_any(run)):
         fields.update(operation="rows", columns={"columns": terms})
     else:
         raise Unreadable
+
+
+def _asks_if_any(run: Run) -> bool:
+    return any(item.after("any") or item.text in ("anyone", "anybody") for item in run)
 
 
 def _about_the_table(run: Run) -> Intent:

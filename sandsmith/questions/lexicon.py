@@ -21,7 +21,14 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "kurtosis": "kurtosis",
         "mode": "mode",
     },
-    "MODIFIER": {"mean": "on average", "sum": "in total|altogether|combined|together|in all"},
+    "FILLER": {
+        None: "out of|carry out|find out|work out|figure out|make up|makes up|made up|look up"
+    },
+    "MODIFIER": {
+        "mean": "on average",
+        "median": "typical|typically",
+        "sum": "in total|altogether|combined|together",
+    },
     "PERCENTILE": {
         None: "percentile|percentiles|quantile|quantiles",
         "quartile": "quartile|quartiles",
@@ -90,11 +97,12 @@ _PHRASES: dict[str, dict[Any, str]] = {
     },
     "NOT": {
         None: "not|n't|no|non|never|without|except|except for|excluding|exclude|other than"
-        "|apart from|outside|outside of|neither|ignoring|ignore|leaving out|cannot",
+        "|apart from|outside|outside of|neither|ignoring|ignore|leaving out|cannot"
+        "|leave out|leaves out|omit|omitting|aside from",
     },
     "AND": {None: "and|,|&|but|as well as|along with"},
     "OR": {None: "or|nor"},
-    "VERSUS": {None: "versus|vs|against|compared to|compared with|than"},
+    "VERSUS": {None: "versus|vs|against|compared to|compared with|than|~"},
     "COMPARATIVE": {
         "descending": "higher|more|greater|larger|bigger",
         "ascending": "lower|less|fewer|smaller",
@@ -105,7 +113,8 @@ _PHRASES: dict[str, dict[Any, str]] = {
     "TO": {None: "to|through|–"},
     "BY": {
         None: "by|per|each|every|across|grouped by|group by|broken down by|split by"
-        "|depending on|according to|separately for|by each|across different|across all",
+        "|depending on|according to|separately for|by each|across different|across all"
+        "|grouped on|split across",
     },
     "WHICH": {None: "which|who|whose"},
     "LIST": {None: "list|show|display|find|give|get|return|select|filter|print|name"},
@@ -174,34 +183,34 @@ GRAMMAR = word_set(
 # These add nothing to a calculation, unless the table has a column or value of that name.
 FILLER = word_set(
     """earn earns weigh weighs calculate compute determine tell report provide know want need like
-    see look let check run perform conduct carry out use using used based make create draw
-    generate produce build fit do work figure identify examine analyze analyse analysis compare
-    comparing comparison include including includes included data dataset table file csv sheet
-    spreadsheet set column field variable value values overall whole entire result results
-    respectively inclusive separately currently exist exists appear appears appeared occur occurs
-    occurred represented found observed measured logged reported registered given got received
-    made built manufactured produced sold bought purchased placed ordered taken took held hold
-    holds earned generated brought scored achieved reached live lives lived living reside resides
-    residing located come comes came coming originate originating belong belongs belonging fall
-    falls fell works worked working travel travels travelled traveled travelling traveling boarded
-    aboard board sailed flew flown played paid pay pays paying spent spend charged billed left
-    served happened called named labelled labeled marked classified rated equipped account
-    accounts up thanks ever single actual numeric numerical vary varies dealt sent went go goes
-    own owns get gets information info about regarding cover covers covered span spans spanning
-    typical typically usually generally specifically separate respective corresponding resulting
-    tend tends seem seems say says said gave give gives giving take takes taking making makes
-    bring brings generates generating produces yielded receive receives receiving record post
-    posted put keep kept stay stayed study studies studying employed hired joined enrolled attend
-    attends attended visited visit dined ate eat drive drives drove ride rode rides ran runs
-    operate operates operating situated carried carries carrying feature featuring offer offers
-    offered sell sells selling buy buys handled processed issued released published launched
-    created entered submitted collected gathered sampled surveyed studied tested seen saw sees
-    spotted caught happen happens occurring experienced experience shown shows showing lists
-    contained appearing belonged fallen lie lies lying score scoring reach reaches achieve hit
-    attained started begin began leave leaves leaving lent lend borrowed incurred incur assigned
-    categorized categorised grouped considered considering looking restricted restrict limited
-    consider focus focusing now actually really just quickly simply kindly curious wondering
-    wonder interested help able d ll ve re m"""
+    see look let check run perform conduct carry use using used based make create draw generate
+    produce build fit do work figure identify examine analyze analyse analysis compare comparing
+    comparison include including includes included data dataset table file csv sheet spreadsheet
+    set column field variable value values overall whole entire result results respectively
+    inclusive separately currently exist exists appear appears appeared occur occurs occurred
+    represented found observed measured logged reported registered given got received made built
+    manufactured produced sold bought purchased placed ordered taken took held hold holds earned
+    generated brought scored achieved reached live lives lived living reside resides residing
+    located come comes came coming originate originating belong belongs belonging fall falls fell
+    works worked working travel travels travelled traveled travelling traveling boarded aboard
+    board sailed flew flown played paid pay pays paying spent spend charged billed served happened
+    called named labelled labeled marked classified rated equipped account accounts thanks ever
+    single actual numeric numerical vary varies dealt sent went go goes own owns get gets
+    information info about regarding cover covers covered span spans spanning usually generally
+    specifically separate respective corresponding resulting tend tends seem seems say says said
+    gave give gives giving take takes taking making makes bring brings generates generating
+    produces yielded receive receives receiving record post posted put keep kept stay stayed study
+    studies studying employed hired joined enrolled attend attends attended visited visit dined
+    ate eat drive drives drove ride rode rides ran runs operate operates operating situated
+    carried carries carrying feature featuring offer offers offered sell sells selling buy buys
+    handled processed issued released published launched created entered submitted collected
+    gathered sampled surveyed studied tested seen saw sees spotted caught happen happens occurring
+    experienced experience shown shows showing lists contained appearing belonged fallen lie lies
+    lying score scoring reach reaches achieve hit attained started begin began lent lend borrowed
+    incurred incur assigned categorized categorised grouped considered considering looking
+    restricted restrict limited consider focus focusing now actually really just quickly simply
+    kindly curious wondering wonder interested help able d ll ve re m contribute contributes
+    contributed"""
 )
 
 # The fillers that may stand where a column's name would, and still name none.
@@ -216,7 +225,7 @@ ANY_ROW = word_set(
     "row record entry observation item sample instance point one case everyone everybody anyone"
 )
 PEOPLE = word_set(
-    """person individual passenger customer client patient employee worker staff student pupil
+    """person anybody earner workforce individual passenger customer client patient employee worker staff student pupil
     user member respondent participant subject policyholder beneficiary applicant candidate player
     athlete resident subscriber visitor guest traveler traveller diner party buyer borrower holder
     animal bird specimen"""

@@ -18,7 +18,7 @@ def read_metrics(run: Run) -> None:
     run.rewrite("COUNT (AND (?=STAT))", lambda match: [_ROW_COUNT, match[1]])
     stats = "STAT (AND+ STAT)*"
     run.rewrite(f"{stats} (ROWS|CONDITION|LEVELS|GROUP)* COLUMN (AND+ COLUMN)*", _statistics)
-    run.rewrite(f"COLUMN (CONDITION|LEVELS|GROUP|ROWS|AND)* {stats}", _statistics)
+    run.rewrite(f"COLUMN (CONDITION|LEVELS|GROUP|ROWS|AND)* {stats}", _statistics_after)
     run.rewrite("COUNT (CONDITION|LEVELS)* COLUMN?", _count)
     run.rewrite("COLUMN METRIC", _count_after)
     _apply_modifier(run)
@@ -48,6 +48,13 @@ def _statistics(match: Run) -> list[Item] | None:
     return [replace(metric(*made), field=field), *rest]
 
 
+def _statistics_after(match: Run) -> list[Item] | None:
+    """Read "price range" and "for age, the mean", but not "the age of the highest paid"."""
+    word = match.all("STAT")[0]
+    resumed = match[match.index(word) - 1].kind == "AND" or word.after("its their")
+    return _statistics(match) if resumed or not word.lead else None
+
+
 def _count(match: Run) -> list[Item] | None:
     """ "How many" counts rows, the kinds in a column of labels, or the total of a tally."""
     column, tests = match.first("COLUMN"), match.all("CONDITION", "LEVELS")
@@ -60,7 +67,7 @@ def _count(match: Run) -> list[Item] | None:
         function = "count"
     elif column.after("a an have has with"):
         function = "count"
-    elif column.lead and not column.after("of"):
+    elif column.lead and not column.after("of") and column.text != "sold":
         return None
     elif field.tally:
         function = "sum"

@@ -67,9 +67,10 @@ def read_ranking(run: Run, fields: dict[str, Any]) -> None:
     if more and word.kind != "SORT" and Run(run[:at]).all("METRIC"):
         raise Unreadable  # a statistic of the winners is a second step
     measure = _measure(run, at) if word.kind != "COMMONEST" and not run.all("METRIC") else None
+    counted = _counts_rows(run, run.index(word))
     run[:] = [item for item in run if item is not word and item.kind != "BY"]
     if measure is None or _sums(run, measure, word):
-        _rank_groups(run, fields, word, measure)
+        _rank_groups(run, fields, word, measure, counted)
     else:
         run.take("COLUMN")  # whole rows come back
         if run.all("GROUP") and word.kind == "SORT":
@@ -98,6 +99,14 @@ def _from_metric(run: Run) -> Item:
     return word
 
 
+def _counts_rows(run: Run, at: int) -> bool:
+    """Say whether this is "the most orders" or "the fewest women"."""
+    counted = [
+        item.kind in ("ROWS", "CONDITION") and not item.lead for item in run[at + 1 : at + 2]
+    ]
+    return run[at].text in ("most", "fewest", "least") and any(counted)
+
+
 def _measure(run: Run, at: int) -> Item | None:
     """Take the column whose values are ranked, if there is one."""
     word = run[at]
@@ -111,15 +120,18 @@ def _measure(run: Run, at: int) -> Item | None:
     by = [item for item in run.all("GROUP") if item.text == "by" and ordered(item)]
     by = [item for item in by if not (later and item.field.categorical)]
     earlier = [item for item in Run(run[:at]).all("COLUMN") if item.field.measure]
-    counted = word.text in ("most", "fewest", "least") and run[at + 1 : at + 2]
-    if counted and counted[0].kind in ("ROWS", "CONDITION") and not counted[0].lead:
+    if _counts_rows(run, at):
         return None
-    if len(run.all("COLUMN")) < 2 and earlier and earlier[0].field.categorical:
+    # In "the height of the largest tree", it is not the height that is said to be largest.
+    of_another = run[at + 1 :] and run[at + 1].kind in ("ROWS", "CONDITION") and word.after("of")
+    if of_another or (len(run.all("COLUMN")) < 2 and earlier and earlier[0].field.categorical):
         earlier = []
     found = by[-1:] or (later if len(later) == 1 else []) or (earlier[-1:] if not later else [])
     if not found and later:
         raise Unreadable
-    run[:] = [item for item in run if not any(item is taken for taken in found)]
+    run[:] = [
+        i for i in run if not any(i is m or (i.kind, i.field) == ("COLUMN", m.field) for m in found)
+    ]
     return found[0] if found else None
 
 
@@ -131,17 +143,21 @@ def _sums(run: Run, measure: Item, word: Item) -> bool:
     return amount and len(labels) == 1 and labels[0].categorical and not labels[0].unique
 
 
-def _rank_groups(run: Run, fields: dict[str, Any], word: Item, measure: Item | None) -> None:
+def _rank_groups(
+    run: Run, fields: dict[str, Any], word: Item, measure: Item | None, counted: bool
+) -> None:
     if measure:
         run.append(metric(Metric(function="sum", column=measure.field.term)))
     elif not run.all("METRIC"):
-        counts = word.kind == "COMMONEST" or word.text in ("most", "fewest", "least", "top")
+        sized = word.text in ("largest", "biggest", "smallest", "top") and run.all("COLUMN")
+        counts = word.kind == "COMMONEST" or sized or counted
         if not counts:
             raise Unreadable
         run.append(metric(Metric(function="count")))
     measured = [made.column for item in run.all("METRIC") for made in item.value]
     labels = [item for item in run.take("COLUMN") if item.field.term not in measured]
-    if any(item.field.type == "number" and not item.field.categorical for item in labels):
+    amounts = any(item.field.type == "number" and not item.field.categorical for item in labels)
+    if amounts and word.kind != "COMMONEST":
         raise Unreadable
     if len([m for item in run.all("METRIC") for m in item.value]) > 1 and word.kind != "SORT":
         raise Unreadable

@@ -8,7 +8,7 @@ from sandsmith.core.recipe import Recipe
 from sandsmith.questions.conditions import read_conditions
 from sandsmith.questions.everyday import everyday_intent
 from sandsmith.questions.intent import Intent
-from sandsmith.questions.items import Item, Run, Unreadable
+from sandsmith.questions.items import MAX_CATEGORIES, Item, Run, Unreadable
 from sandsmith.questions.lexicon import GRAMMAR
 from sandsmith.questions.named import asked_for, named_intents, take_settings
 from sandsmith.questions.names import Names
@@ -48,7 +48,8 @@ class Reader:
                 break
             notes = tuple(dict.fromkeys(item.note for item in items if item.note))
             for distance, intent in self._intents(Run(items)):
-                found.append((round(price + distance / 10, 6), Reading(intent, notes)))
+                reading = Reading(intent, notes + _cautions(intent, items))
+                found.append((round(price + distance / 10, 6), reading))
             found.sort(key=lambda pair: pair[0])
         best: list[Reading] = []
         for price, reading in found:
@@ -80,6 +81,18 @@ class Reader:
                     yield 0, intent
             except Unreadable:
                 continue
+
+
+def _cautions(intent: Intent, items: Sequence[Item]) -> tuple[str, ...]:
+    """Warn where a reading is the natural one, but the user may have meant another."""
+    labels = [i.field for i in items if i.kind == "COLUMN" and i.field.distinct <= MAX_CATEGORIES]
+    labels = [field for field in labels if field.term not in intent.column_names()]
+    if intent.operation == "rows" and intent.sort and labels and not labels[0].unique:
+        return (f"This ranks single rows. To rank each {labels[0].term}, name a statistic.",)
+    verbs = [i.text for i in items if i.kind == "FILLER" and i.text.endswith(("ed", "id"))]
+    if verbs and intent.metrics and not intent.column_names() and verbs[0] != "did":
+        return (f"Every row was counted. Nothing in the table stands for '{verbs[0]}'.",)
+    return ()
 
 
 def _infinitive(match: Run) -> list[Item] | None:

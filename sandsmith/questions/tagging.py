@@ -199,7 +199,14 @@ class Tagger:
             if word in verbs.split("|") and not own:
                 for field in self._names.measuring(names):
                     note = f"Took '{word}' to refer to the column '{field.term}'."
-                    yield (Item("COLUMN", field=field, cost=SYNONYM, note=note),)
+                    yield (
+                        Item(
+                            "COLUMN",
+                            field=field,
+                            cost=-0.5 if word == "sold" else SYNONYM,
+                            note=note,
+                        ),
+                    )
 
 
 def _without_false_fillers(phrases: list[Phrase]) -> list[Phrase]:

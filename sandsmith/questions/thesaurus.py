@@ -16,7 +16,7 @@ COLUMN_SYNONYMS = _groups(
     height|ht|tall
     price|fare|cost|charges|fee|ticket price|ticket cost|ticket fare
     salary|income|wage|earnings|pay|earn|earns|earning
-    revenue|sales|turnover
+    revenue|sales|turnover|money
     quantity|qty|units
     population|pop|inhabitants
     temperature|temp
@@ -88,6 +88,7 @@ SCALES = {
     "height": ("taller", "shorter", "tallest", "shortest"),
     "duration|length|distance|runtime|minutes": ("longer", "shorter", "longest", "shortest"),
     "rating|score": ("", "worse", "", "worst"),
+    "quantity|units|qty|sales|revenue": ("", "", "best selling|top selling", "worst selling"),
     "speed": ("faster", "slower", "fastest", "slowest"),
     "temperature|temp": ("hotter|warmer", "colder|cooler", "hottest|warmest", "coldest|coolest"),
     "population|pop": ("more populous", "less populous", "most populous", "least populous"),
@@ -108,7 +109,8 @@ DIRECT_SCALES = ("weight", "height", "duration", "temperature", "price")
 
 # Verbs that stand for a column when a question names none, as in "paid more than 100".
 VERBS = {
-    f"{_PRICE}|amount|salary": "paid|pay|pays|paying|spent|spend|charged|billed",
+    f"{_PRICE}|amount|salary": "paid|pay|pays|paying|charged|billed",
+    "amount|revenue|bill|charges|fare|cost": "spent|spend",
     "salary|income|wage|revenue": "earned|make",
     "quantity|units|qty": "sold",
     "amount": "lent|borrowed",

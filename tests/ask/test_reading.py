@@ -91,6 +91,10 @@ What percentage of the admitted are women? => share; Admitted is 1; Gender is 'F
 The percentage of women among the insured => share; insured is 'yes'; Gender is 'F'
 What is the second highest fee? => rows; fee; descending; 2; True
 How many visits were there in the 2010s? => number of rows; visit_date is between '2010' and '2019'
+Mean fee when we leave out East => mean of fee; ward is not 'East'
+Mean fee for everyone but East => mean of fee; ward is not 'East'
+How many people are over the age of 60? => number of rows; Age is > 60
+The fee of the highest paying woman => rows; fee; Gender is 'F'; descending; 1
 Is fee correlated with age? => correlation; fee, Age
 Does the fee differ across wards? => anova; fee, ward
 Is there a relationship between ward and gender? => chi_square; ward, Gender
@@ -116,6 +120,8 @@ Average fee excluding women over 60
 Wards with an average fee over 100
 The ratio of men to women
 Weighted average fee
+Mean fee for each ward but East
+Mean fee of those who stayed for more than 2 years
 """
 
 LACKING = """

@@ -40,16 +40,16 @@ _TESTING = (
     "|effect sizes|degrees of freedom|hypothesis|evidence|method"
 )
 _LINKED = (
-    "vary with|varies with|change with|changes with"
+    "vary with|varies with|change with|changes with|increase with|decrease with"
     "|relationship|related|relate|relates|relation|associated|association|link|linked|connection"
 )
 _DIFFERING = (
     f"{_LINKED}|differ|differs|significant|significantly|depend|depends|affect|affects"
-    "|effect|impact"
+    "|effect|impact|same|test"
 )
 _GROUPS = (
     f"{_TESTING}|different|difference|differences|mean|means|average|on average|same|equal|higher"
-    "|lower|more|less|effect|two|group|groups|distribution|distributions"
+    "|lower|more|less|effect|two|factor|group|groups|distribution|distributions"
 )
 _T_TEST = f"{_GROUPS}|t statistic|t value|cohen|cohen's d|confidence interval"
 _CORRELATED = "correlation|correlated|correlate|correlates|correlations|pearson|spearman|kendall"
@@ -77,7 +77,12 @@ rows = _recipe(
     *_RANKING,
     drop_missing=False,
 )
-shape = _recipe("overviews", "size of the table", phrases="shape|dimensions", words="how many")
+shape = _recipe(
+    "overviews",
+    "size of the table",
+    phrases="shape|dimensions|size of the dataset|size of the table",
+    words="how many",
+)
 missing = _recipe(
     "overviews", "number of missing values in {columns}", _ANY_COLUMNS, drop_missing=False
 )
