@@ -225,10 +225,10 @@ ANY_ROW = word_set(
     "row record entry observation item sample instance point one case everyone everybody anyone"
 )
 PEOPLE = word_set(
-    """person anybody earner workforce individual passenger customer client patient employee worker staff student pupil
-    user member respondent participant subject policyholder beneficiary applicant candidate player
-    athlete resident subscriber visitor guest traveler traveller diner party buyer borrower holder
-    animal bird specimen"""
+    """person anybody earner workforce individual passenger customer client patient employee
+    worker staff student pupil user member respondent participant subject policyholder beneficiary
+    applicant candidate player athlete resident subscriber visitor guest traveler traveller diner
+    party buyer borrower holder animal bird specimen"""
 )
 EVENTS = word_set(
     """order sale transaction purchase payment invoice bill booking reservation shipment delivery
