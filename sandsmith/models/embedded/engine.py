@@ -10,8 +10,8 @@ from typing import Self
 
 from sandsmith.core.errors import ConfigError, ServiceError, TransientError
 from sandsmith.core.model import ModelReply, ModelRequest
-from sandsmith.models.chat_completions import ChatCompletions
 from sandsmith.models.embedded.child import Child
+from sandsmith.models.embedded.plain_text import PlainTextChat
 from sandsmith.models.embedded.prompt_cache import PromptCache
 from sandsmith.models.embedded.store import Weights, fingerprint
 from sandsmith.models.endpoint import Endpoint
@@ -28,7 +28,7 @@ class Engine:
         self.weights = weights
         self.child = child
         self.endpoint = Endpoint("http://localhost", "the embedded model", "", socket=str(socket))
-        self._chat = ChatCompletions(self.endpoint, "/v1/chat/completions")
+        self._chat = PlainTextChat(self.endpoint, "/v1/chat/completions")
         self._socket = socket
         self._prompts = prompts
 
