@@ -24,6 +24,7 @@ __all__ = ["apply_child_output", "build_child_input", "tool_generator_node"]
 _INPUTS = {"instruction": "user_query", "dataset_path": "data_path"}
 _WITHOUT_DUPLICATES = ("tool_transcript", "artifact_log")
 _OUTPUTS = (*_WITHOUT_DUPLICATES, "capability_gap", "errors", "warnings", "final_artifacts")
+_ANSWER_KEYS = ("result", "promoted_tool")
 
 _Channel = BaseChannel[Any, Any, Any]
 _Names = Mapping[str, str | None]
@@ -123,7 +124,10 @@ def _merge(
         else:
             before, sent = _value(state, name), None
         if channel == "final_artifacts":
-            merged[name] = {**dict(before or {}), **(new or {})}
+            # An earlier answer must not pass for this one, and a reducer can remove no key.
+            held = dict(before or {})
+            new = {key: None for key in _ANSWER_KEYS if key in held} | (new or {})
+            merged[name] = held | new
         else:
             new = _unseen(new or [], before) if channel in _WITHOUT_DUPLICATES else new or []
             merged[name] = [*(before or ()), *new]

@@ -137,6 +137,15 @@ def test_a_node_of_ones_own_neither_loses_nor_doubles(kind, reducer):
     }
 
 
+@pytest.mark.parametrize("reducer", ["none", "append"])
+@pytest.mark.parametrize("kind", ["dict", "pydantic"])
+def test_a_failure_leaves_no_earlier_answer(app, kind, reducer):
+    earlier = {"report": "kept", "result": 41.5, "promoted_tool": {"output_path": "old.json"}}
+    graph = parent(state_class(kind, reducer), tool_generator_node(app))
+    end = graph.invoke({**start("absent.csv"), "final_artifacts": earlier})
+    assert end["final_artifacts"] == {"report": "kept", "result": None, "promoted_tool": None}
+
+
 @given(*[st.lists(st.sampled_from("abc"), max_size=3)] * 2, st.sampled_from(["none", "append"]))
 def test_errors_are_extended_even_when_they_repeat(old, new, reducer):
     def node(state):
