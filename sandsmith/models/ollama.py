@@ -74,7 +74,7 @@ class Ollama(ModelServer):
             )
         thinking = facts.thinks and self.options.think is not False
         room = request.max_tokens or (_ROOM_FOR_THINKING if thinking else _ROOM_FOR_REPLY)
-        context = await self._context_for(name, len(text.encode(errors="replace")) // 3 + room)
+        context = await self._context_for(name, _estimate(text) + room)
         while True:
             context = self._context = min(max(context, self._context), limit)
             try:
@@ -85,9 +85,11 @@ class Ollama(ModelServer):
                 context *= 2
                 continue
             squeezed = reply.stop_reason == "length" and reply.usage.input_tokens + room > context
-            if not squeezed or context >= limit or request.on_token:
+            if not squeezed or context >= limit:
                 return reply
-            context = _rounded(reply.usage.input_tokens + room)
+            context = self._context = _rounded(reply.usage.input_tokens + room)
+            if request.on_token:  # what was streamed cannot be taken back; the next try has room
+                return reply
 
     async def _context_for(self, name: str, tokens: int) -> int:
         if self.options.context_tokens:
@@ -220,6 +222,12 @@ def _placement(model: dict[str, Any]) -> str:
     if not on_gpu:
         return "on the CPU, not the GPU"
     return "on the GPU" if on_gpu >= size else f"partly on the GPU ({100 * on_gpu // size}%)"
+
+
+def _estimate(text: str) -> int:
+    """Guess a text's tokens. Tables are mostly digits, and many models spend a token on each."""
+    digits = sum(map(text.count, "0123456789"))
+    return digits + (len(text.encode(errors="replace")) - digits) // 3
 
 
 def _rounded(tokens: int) -> int:

@@ -7,7 +7,13 @@ import pytest
 from typer.testing import CliRunner
 
 from sandsmith.cli import build
-from sandsmith.core import ConfigError, ContextOverflowError, ServiceError, TransientError
+from sandsmith.core import (
+    ConfigError,
+    ContextOverflowError,
+    ReplyError,
+    ServiceError,
+    TransientError,
+)
 from sandsmith.models.ollama import root_url
 from tests.models.stand_in import Response, lines
 
@@ -91,6 +97,20 @@ def test_a_hopeless_prompt_loads_nothing(ollama, model):
 def test_a_reply_that_ran_out_of_context_gets_more(ollama, model):
     ollama.on("/api/chat", said("h", "length", read=4090), said("hi", read=4090))
     assert model().complete("x").text == "hi"
+    assert contexts(ollama) == [4096, 8192]
+
+
+def test_a_prompt_of_numbers_leaves_room_for_the_reply(ollama, model):
+    model().complete("1234567890" * 300)
+    assert contexts(ollama) == [8192]
+
+
+def test_a_stream_that_ran_out_of_context_has_more_the_next_time(ollama, model):
+    ollama.on("/api/chat", said("h", "length", read=4090), said("hi", read=4090))
+    opened = model()
+    with pytest.raises(ReplyError, match="cut off"):
+        opened.complete("x", on_token=len)
+    assert opened.complete("x", on_token=len).text == "hi"
     assert contexts(ollama) == [4096, 8192]
 
 
