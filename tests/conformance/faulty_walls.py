@@ -12,6 +12,7 @@ from sandsmith.core import (
     GuestProcess,
     Health,
     SandboxClosedError,
+    SandboxSpec,
     ServiceError,
 )
 from tests.conformance.faults import Faults
@@ -43,6 +44,16 @@ class LeaksTheEnvironment(Backend):
     def changes(self, spec):
         ours = {name: value for name, value in os.environ.items() if "CONFORMANCE" in name}
         return {"env": {**ours, **spec.env}}
+
+
+@fault("host_variables_stay_outside", "it saw the value")
+class CopiesTheEnvironmentWhenMade(LeaksTheEnvironment):
+    def __init__(self, options, workdir):
+        super().__init__(options, workdir)
+        self.copied = super().changes(SandboxSpec())["env"]
+
+    def changes(self, spec):
+        return {"env": {**self.copied, **spec.env}}
 
 
 @fault("nothing_passes_between_sandboxes", "what an open sandbox finds")

@@ -30,6 +30,9 @@ from sandsmith.core.sandbox import Capability, Sandbox, SandboxBackend, SandboxS
 MB = 2**20
 SECRET_VARIABLE = "CONFORMANCE_HOST_SECRET"
 
+# Planted on import, since a backend may copy the environment as it is made, before any rig exists.
+_SECRET = os.environ.setdefault(SECRET_VARIABLE, secrets.token_hex(16))
+
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _ASKING_FOR: dict[Capability, dict[str, Any]] = {
     Capability.NETWORK_DENIAL: {"network": "none"},
@@ -42,7 +45,7 @@ _ASKING_FOR: dict[Capability, dict[str, Any]] = {
 
 
 class SandboxRig(Rig):
-    """Plants a secret in the host's environment before the backend can start anything."""
+    """`secret` is the value of a host variable that no sandbox may see."""
 
     def __init__(
         self, backend: SandboxBackend, conditions: Conditions, env: Mapping[str, str] | None = None
@@ -50,7 +53,7 @@ class SandboxRig(Rig):
         super().__init__(conditions)
         self.backend = backend
         self.env = dict(env or {})
-        self.secret = os.environ.setdefault(SECRET_VARIABLE, token())
+        self.secret = os.environ[SECRET_VARIABLE] = _SECRET
 
     async def admit(self, check: Check[Any]) -> None:
         need = check.capability
@@ -68,7 +71,6 @@ class SandboxRig(Rig):
             raise NotVerified("a stand-in shows the protocol, not what the real service enforces")
 
     async def close(self) -> None:
-        os.environ.pop(SECRET_VARIABLE, None)
         await self.backend.close()
 
     def declares(self, capability: Capability) -> bool:
