@@ -380,3 +380,8 @@ def test_a_wrong_start_is_refused(arguments, token, said, monkeypatch):
         done = CliRunner().invoke(build(), ["mcp", "--port", port, *arguments])
     assert done.exit_code == 2
     assert said in done.stderr
+
+
+def test_an_empty_variable_does_not_hide_the_token_in_the_env_file(monkeypatch):
+    Path(".env").write_text("SANDSMITH_MCP_TOKEN=short")
+    test_a_wrong_start_is_refused(["--http"], "", "16 or more", monkeypatch)

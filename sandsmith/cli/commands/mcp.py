@@ -34,19 +34,18 @@ def mcp(
     debug: Debug = False,
 ) -> None:
     """Serve questions, a Python interpreter and the active tools to MCP clients."""
-    import os
     import signal
     import sys
-
-    from dotenv import dotenv_values
 
     from sandsmith.cli.output import tell
     from sandsmith.cli.session import session
     from sandsmith.core.errors import InputError
     from sandsmith.integrations._root import Root
     from sandsmith.integrations._support import needing
+    from sandsmith.models.failures import variable
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that the sandboxes are closed
+    # Other commands exit 143, but this is how a server is meant to be stopped.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with session(
         config,
         sandbox=sandbox,
@@ -70,7 +69,7 @@ def mcp(
 
         server = SandsmithServer(runtime, folder)
         if http:
-            token = {**dotenv_values(".env"), **os.environ}.get("SANDSMITH_MCP_TOKEN")
+            token = variable("SANDSMITH_MCP_TOKEN")
             serve_http(server, host or "127.0.0.1", 8765 if port is None else port, token, ready)
         else:
             ready("stdio")
