@@ -34,99 +34,113 @@ def make_loans():
 
 
 def about_loans(t):
-    bad, good = t[t.defaulted == "yes"], t[t.defaulted == "no"]
-    totals = t.groupby("branch").loan_amount.sum()
+    york, hull = t[t.branch == "York"], t[t.branch == "Hull"]
+    spring = t.issue_date.between("2022-03-01", "2022-05-31")
+    rates = (g for _, g in t.groupby("purpose").interest_rate)
     return {
-        "How much was lent in total?": [t.loan_amount.sum()],
-        "What's the typical (median) credit score of borrowers who defaulted?": [
-            bad.credit_score.median()
+        "How many borrowers earn over 55,000 a year?": [(t.annual_income > 55000).sum()],
+        "How many borrowers earn under 55,000 a year?": [(t.annual_income < 55000).sum()],
+        "What's the mean interest rate on education loans?": [
+            t.interest_rate[t.purpose == "education"].mean()
         ],
-        "How many loans have an interest rate of at least 10?": [(t.interest_rate >= 10).sum()],
-        "How many loans have an interest rate below 10?": [(t.interest_rate < 10).sum()],
-        "Give me the default rate for each branch.": [
-            *t.defaulted.eq("yes").groupby(t.branch).mean()
+        "What's the median interest rate on education loans?": [
+            t.interest_rate[t.purpose == "education"].median()
         ],
-        "Which branch has the largest total loan amount?": [totals.idxmax()],
-        "How many 60-month loans were issued in 2023?": [
-            (t.term_months.eq(60) & t.issue_date.dt.year.eq(2023)).sum()
+        "Number of loans by branch and term": [*t.groupby(["branch", "term_months"]).size()],
+        "List the loan IDs of the three biggest loans.": [*t.nlargest(3, "loan_amount").loan_id],
+        "How many loans went out from 1 March 2022 through 31 May 2022?": [spring.sum()],
+        "As a percentage, how many of the car loans defaulted?": [
+            100 * t.defaulted[t.purpose == "car"].eq("yes").mean()
         ],
-        "Mean loan amount for wedding loans outside Leeds": [
-            t[t.purpose.eq("wedding") & t.branch.ne("Leeds")].loan_amount.mean()
+        "On average, what is the loan amount per month of term?": [
+            (t.loan_amount / t.term_months).mean()
         ],
-        "For how many loans is the annual income missing?": [t.annual_income.isna().sum()],
-        "Do credit scores differ between those who defaulted and those who didn't? Use a t-test.": [
-            stats.ttest_ind(bad.credit_score, good.credit_score, equal_var=False).pvalue
+        "What's the p-value of a one-way ANOVA of interest rate by purpose?": [
+            stats.f_oneway(*rates).pvalue
         ],
-        "How strong is the link between credit score and interest rate?": [
-            t.credit_score.corr(t.interest_rate)
+        "Welch's t-test on loan amount, York vs Hull: what's the p-value?": [
+            stats.ttest_ind(york.loan_amount, hull.loan_amount, equal_var=False).pvalue
         ],
-        "What is the median of loan amount divided by annual income?": [
-            (t.loan_amount / t.annual_income).median()
+        "Regress interest rate on credit score and give me the R-squared.": [
+            stats.linregress(t.credit_score, t.interest_rate).rvalue ** 2
         ],
-        "Count the loans issued in each quarter.": [
-            *t.groupby(t.issue_date.dt.to_period("Q")).size()
+        "Lowest credit score among Bath or Hull borrowers who did not default": [
+            t.credit_score[t.branch.isin(["Bath", "Hull"]) & t.defaulted.eq("no")].min()
         ],
-        "Is purpose associated with defaulting?": [
-            stats.chi2_contingency(pd.crosstab(t.purpose, t.defaulted)).pvalue
+        "What's the chi-square statistic for branch against term months?": [
+            stats.chi2_contingency(pd.crosstab(t.branch, t.term_months)).statistic
         ],
-        "What is the average age of the borrowers?": None,
-        "How many loans came from the Manchester branch?": None,
+        "Which loan officer approved the most loans?": None,
     }
 
 
 def about_weather(t):
     year = t.date.dt.year
+    low, high = t.wind.quantile([0.25, 0.75])
+    fence = 1.5 * (high - low)
     return {
-        "On how many days did it snow?": [t.weather.eq("snow").sum()],
-        "What was the total precipitation in 2014?": [t.precipitation[year == 2014].sum()],
-        "What's the mean temp_max on sunny days?": [t.temp_max[t.weather == "sun"].mean()],
-        "What's the median temp_max on sunny days?": [t.temp_max[t.weather == "sun"].median()],
-        "Show the average wind for every kind of weather.": [*t.groupby("weather").wind.mean()],
-        "What is the lowest minimum temperature ever recorded?": [t.temp_min.min()],
-        "Which date had the heaviest precipitation?": [
-            str(t.date[t.precipitation.idxmax()].date())
+        "How many days in 2015 had a max temp above 25?": [(t.temp_max[year == 2015] > 25).sum()],
+        "How many days in 2015 had a max temp below 25?": [(t.temp_max[year == 2015] < 25).sum()],
+        "Which year had the most foggy days?": [year[t.weather == "fog"].value_counts().idxmax()],
+        "Add up the precipitation for each month of 2012.": [
+            *t[year == 2012].groupby(t.date.dt.month).precipitation.sum()
         ],
-        "What fraction of days had no precipitation?": [t.precipitation.eq(0).mean()],
-        "What is the 95th percentile of wind in December?": [
-            t.wind[t.date.dt.month == 12].quantile(0.95)
+        "What's the second most common type of weather?": [t.weather.value_counts().index[1]],
+        "How many wind readings are outliers under the 1.5 x IQR rule?": [
+            (~t.wind.between(low - fence, high + fence)).sum()
         ],
-        "Average gap between temp_max and temp_min per year": [
-            *(t.temp_max - t.temp_min).groupby(year).mean()
+        "Spearman correlation of the daily minimum and maximum temperatures": [
+            stats.spearmanr(t.temp_min, t.temp_max).statistic
         ],
-        "Kendall's tau of wind and precipitation": [
-            stats.kendalltau(t.wind, t.precipitation).statistic
+        "Average temp_min when the weather is neither rain nor drizzle": [
+            t.temp_min[~t.weather.isin(["rain", "drizzle"])].mean()
         ],
-        "What was the average humidity in 2013?": None,
+        "How many days had wind between 3 and 5, inclusive?": [t.wind.between(3, 5).sum()],
+        "Check temp_max for normality with Shapiro-Wilk and report W.": [
+            stats.shapiro(t.temp_max).statistic
+        ],
+        "Give me the 20th percentile of temp_min since the start of 2014.": [
+            t.temp_min[year >= 2014].quantile(0.2)
+        ],
+        "On what date was the air pressure lowest?": None,
     }
 
 
 def about_penguins(t):
-    gentoo, sized = t[t.species == "Gentoo"], t.dropna(subset="bill_depth_mm")
+    adelie, chinstrap = t[t.species == "Adelie"], t[t.species == "Chinstrap"]
+    weighed = t.dropna(subset="body_mass_g")
     return {
-        "How many of the penguins are Chinstraps?": [t.species.eq("Chinstrap").sum()],
-        "Heaviest male on Dream island?": [
-            t.body_mass_g[t.sex.eq("male") & t.island.eq("Dream")].max()
+        "Mean body mass of the females on Biscoe": [
+            t.body_mass_g[t.sex.eq("female") & t.island.eq("Biscoe")].mean()
         ],
-        "Standard deviation of bill depth within each species": [
-            *t.groupby("species").bill_depth_mm.std()
+        "Median body mass of the females on Biscoe": [
+            t.body_mass_g[t.sex.eq("female") & t.island.eq("Biscoe")].median()
         ],
-        "How many birds have flippers longer than 210 mm?": [(t.flipper_length_mm > 210).sum()],
-        "How many birds have flippers shorter than 210 mm?": [(t.flipper_length_mm < 210).sum()],
-        "What proportion of Adelie penguins come from Torgersen?": [
-            t.island[t.species == "Adelie"].eq("Torgersen").mean()
+        "How many penguins have no sex recorded?": [t.sex.isna().sum()],
+        "How many distinct species were seen on Dream?": [t.species[t.island == "Dream"].nunique()],
+        "Break down average flipper length by species and sex.": [
+            *t.groupby(["species", "sex"]).flipper_length_mm.mean()
         ],
-        "On which island are bills the longest on average?": [
-            t.groupby("island").bill_length_mm.mean().idxmax()
+        "What's the largest ratio of bill length to bill depth?": [
+            (t.bill_length_mm / t.bill_depth_mm).max()
         ],
-        "Fit a line predicting body mass from flipper length for Gentoos and report the slope.": [
-            np.polyfit(*gentoo[["flipper_length_mm", "body_mass_g"]].dropna().T.to_numpy(), 1)[0]
+        "What percent of all the penguins were recorded in 2009?": [100 * t.year.eq(2009).mean()],
+        "Mann-Whitney p-value for body mass, Adelie versus Chinstrap": [
+            stats.mannwhitneyu(adelie.body_mass_g.dropna(), chinstrap.body_mass_g).pvalue
         ],
-        "Use Kruskal-Wallis to see whether bill depth varies by island.": [
-            stats.kruskal(*(g for _, g in sized.groupby("island").bill_depth_mm)).statistic
+        "What's the Kruskal-Wallis H for body mass across years?": [
+            stats.kruskal(*(g for _, g in weighed.groupby("year").body_mass_g)).statistic
         ],
-        "How many different years does the data cover?": [t.year.nunique()],
-        "What is the third largest body mass?": [t.body_mass_g.nlargest(3).iloc[-1]],
-        "How many chicks did each penguin raise?": None,
+        "Among Chinstraps, what's the Pearson correlation of bill length with bill depth?": [
+            chinstrap.bill_length_mm.corr(chinstrap.bill_depth_mm)
+        ],
+        "Which species has the smallest median bill depth?": [
+            t.groupby("species").bill_depth_mm.median().idxmin()
+        ],
+        "How many penguins weigh at least 4500 g and are not Gentoo?": [
+            (t.body_mass_g.ge(4500) & t.species.ne("Gentoo")).sum()
+        ],
+        "How deep do Gentoos dive on average?": None,
     }
 
 

@@ -48,7 +48,8 @@ class _Comparisons:
         run = self._run
         run.rewrite("EXTREME NUMBER | ORDINAL NUMBER", _leading_limit)
         run.rewrite("ORDINAL (EXTREME|COMMONEST)", _place)
-        run.rewrite("COMPARE COLUMN NUMBER", _compare_first)
+        run.rewrite("(COMPARE|BETWEEN) COLUMN NUMBER", _compare_first)
+        run.rewrite("COMPARATIVE COLUMN VERSUS COLUMN", _more_than)
         run.rewrite(f"BETWEEN {_AMOUNT} (AND|TO) {_AMOUNT} | {_AMOUNT} TO {_AMOUNT}", _span)
         run.rewrite(f"COMPARE {_AMOUNT} | {_AMOUNT} ONWARD", _bound)
         run.rewrite(f"{_AMOUNT} COLUMN ONWARD", lambda m: [_bound(Run(m[::2])), m[1]])
@@ -90,7 +91,10 @@ class _Comparisons:
         bound = match[-1]
         if _is_bare_noun(match[0]) or (bound.field.term and bound.field != match[0].field):
             return None
-        return None if self._is_dated(bound, match[0].field) else _bounded(match[0].field, match)
+        made = None if self._is_dated(bound, match[0].field) else _bounded(match[0].field, match)
+        return made and replace(
+            made, predicate=match[1].after("is are was were") and not match[1].after("that which")
+        )
 
     def _is_dated(self, bound: Item, field: Field) -> bool:
         """Say whether "sales after 2020" tests the date, and not the column beside it."""
@@ -117,6 +121,8 @@ class _Comparisons:
             ages = bound.text.startswith(_AGE_WORDS) and set(match[0].lead) <= _BEING
             plausible = all(item.text.isdigit() and item.value <= 120 for item in amounts)
             fields = self._names.measuring("age") if ages and plausible else []
+            measures = [field for field in self._names.fields if field.measure]
+            fields = measures if ages and len(measures) == 1 else fields
         return _bounded(fields[0], match) if len(fields) == 1 else None
 
     def _time(self) -> Field | None:
@@ -216,9 +222,17 @@ def _place(match: Run) -> list[Item] | None:
 
 
 def _compare_first(match: Run) -> list[Item] | None:
-    """Read "over the age of 60"."""
+    """Read "over the age of 60" and "between latitude 30 and 35"."""
     word, column, number = match
-    return [column, word, number] if number.lead == ("of",) and column.lead else None
+    span = word.kind == "BETWEEN" and not (column.field.categorical or number.lead)
+    return [column, word, number] if span or (number.lead == ("of",) and column.lead) else None
+
+
+def _more_than(match: Run) -> Item | None:
+    """Read "more bedrooms than rooms"."""
+    sign = Item("COMPARE", value=">" if match[0].value == "descending" else "<")
+    plain = match[2].text == "than" and match[0].after("have has had with")
+    return _against_column(Run([match[1], sign, match[3]])) if plain else None
 
 
 def _span(match: Run) -> Item:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sandsmith.questions.comparisons import among, condition, negated, read_comparisons
 from sandsmith.questions.intent import Filter
 from sandsmith.questions.items import Item, Run, Unreadable
-from sandsmith.questions.lexicon import FILLER, GRAMMAR
+from sandsmith.questions.lexicon import FILLER, GRAMMAR, LEXICON
 from sandsmith.questions.names import EXACT, SYNONYM, Names
 
 _TESTS = "(CONDITION|LEVELS)"
@@ -201,7 +201,8 @@ def _has_any(match: Run) -> Item | None:
     column, denied = match[-1], match[0].kind == "NOT"
     counts = column.field.minimum == 0 and column.field.tally
     if denied:
-        return condition(column.field, "==", 0) if counts else condition(column.field, "missing")
+        zero = counts or (column.field.minimum == 0 and not column.field.gaps)
+        return condition(column.field, "==", 0) if zero else condition(column.field, "missing")
     having = column.after("with have has had any included") and not column.after("the")
     some = counts or (column.field.minimum == 0 and column.field.measure and column.after("a an"))
     if some and having and GRAMMAR.union(("who", "included")).issuperset(column.lead):
@@ -257,6 +258,12 @@ def _qualifies(noun: Item, column: Item) -> bool:
     return not column.lead and not noun.text.endswith("s")
 
 
+def _refuse_mean_of_sums(run: Run) -> None:
+    """Refuse "average monthly sales", which may be one mean of each month's total."""
+    if any(item.value == "mean" for item in run) and any(item.field.additive for item in run):
+        raise Unreadable
+
+
 def _read_groups(run: Run) -> None:
     def group(match: Run) -> list[Item]:
         word = match[0].text
@@ -264,6 +271,8 @@ def _read_groups(run: Run) -> None:
         last = columns[-1].field
         if word == "per" and len(columns) == 1 and last.unique and last.identifier:
             return []
+        if word == "per" and LEXICON.get((columns[0].text,), ("",))[0] == "PERIOD":
+            _refuse_mean_of_sums(run)
         # In "by region, sales", the last column is what is measured.
         loose = len(columns) > 1 and last.numeric and not last.categorical
         groups = [
@@ -284,8 +293,7 @@ def _read_groups(run: Run) -> None:
         return [what] if whole or acted else None
 
     def adverb(match: Run) -> Item:
-        if any(item.value == "mean" for item in run) and any(i.field.additive for i in run):
-            raise Unreadable  # "average monthly sales" is a mean of sums
+        _refuse_mean_of_sums(run)
         return replace(match[0], kind="GROUP")
 
     run.rewrite("BY+ DISTINCT?", lambda match: match[0])

@@ -11,6 +11,7 @@ from sandsmith.questions.metrics import metric, read_metrics
 from sandsmith.questions.ranking import as_statistics, read_ranking
 from sandsmith.questions.shares import read_share
 
+_SUMS = {"count", "sum"}
 _COUNT = Metric(function="count")
 
 
@@ -47,6 +48,7 @@ def _assemble(run: Run) -> Intent:
 def finish(run: Run, fields: dict[str, Any]) -> Intent:
     """Take the filters, groups and metrics. Anything else that is left was not understood."""
     groups = [item.field.term for item in run.all("GROUP", "LEVELS")]
+    named = len(groups) == 1 and run.all("LEVELS") and "sort" not in fields
     tests = [item for item in run.take("CONDITION", "LEVELS", "GROUP") if item.kind != "GROUP"]
     metrics = [made for item in run.take("METRIC") for made in item.value]
     if fields["operation"] in ("aggregate", "share") and len(groups) == 1:
@@ -54,6 +56,9 @@ def finish(run: Run, fields: dict[str, Any]) -> Intent:
             fields["settings"]["difference"] = bool(run.take("COMBINE"))
         if len(run.all("BETWEEN")) == 1:
             run.take("BETWEEN")
+    if named and metrics and fields["operation"] == "aggregate" and not fields["settings"]:
+        # "Sales in Leeds and York" may want each, or both together.
+        fields["settings"] = {"together": True} if {m.function for m in metrics} <= _SUMS else {}
     if any(item.kind not in ("ROWS", "AND") for item in run):
         raise Unreadable
     return Intent(

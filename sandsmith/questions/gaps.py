@@ -58,6 +58,9 @@ def nearest(names: Names, written: str) -> str:
     values = [(v, f.term) for f in names.fields if f.type == "text" for v in f.values[:200]]
     value, column = max(values, key=lambda pair: likeness(pair[0]), default=("", ""))
     hint = f" The column '{column}' has the value '{value}'." if likeness(value) > 0.75 else ""
+    if unlisted := [f for f in names.fields if f.type == "text" and f.distinct > len(f.values)]:
+        example = f'{unlisted[0].term} is "{written}"'
+        hint += f" Only a column's commonest values are searched. For a rare one, write: {example}"
     return f"The nearest columns are {', '.join(map(repr, columns[:3]))}.{hint}"
 
 

@@ -29,6 +29,7 @@ class Field:
     minimum: Any = None
     maximum: Any = None
     doubtful: bool = False
+    gaps: bool = False
 
     @cached_property
     def words(self) -> tuple[str, ...]:
@@ -86,6 +87,7 @@ class Item:
         field: The column that it is, or that it is about.
         cost: How far-fetched it is to take the words this way.
         note: What the user should be told if they are taken this way.
+        predicate: It is a test with its own verb, as in "prices are under 20".
         unit: What a number is measured in, where that was said.
     """
 
@@ -97,6 +99,7 @@ class Item:
     cost: float = 0
     note: str = ""
     unit: str = ""
+    predicate: bool = False
 
     def after(self, phrases: str) -> bool:
         """Say whether any of these words leads up to it."""

@@ -22,7 +22,8 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "mode": "mode",
     },
     "FILLER": {
-        None: "out of|carry out|find out|work out|figure out|make up|makes up|made up|look up"
+        None: "out of|carry out|find out|work out|figure out|make up|makes up|made up"
+        "|look up|came out"
     },
     "MODIFIER": {
         "mean": "on average",
@@ -71,7 +72,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
     },
     "COMPARE": {
         ">": ">|over|above|more than|greater than|higher than|larger than|bigger than|exceeds"
-        "|exceed|exceeding|exceeded|in excess of|after|later than|strictly greater than"
+        "|exceed|exceeding|exceeded|in excess of|beyond|after|later than|strictly greater than"
         "|wider than|deeper than|stronger than",
         "<": "<|under|below|less than|fewer than|lower than|smaller than|before|earlier than"
         "|prior to|strictly less than",
@@ -102,7 +103,10 @@ _PHRASES: dict[str, dict[Any, str]] = {
     },
     "AND": {None: "and|,|&|but|as well as|along with"},
     "OR": {None: "or|nor"},
-    "VERSUS": {None: "versus|vs|against|compared to|compared with|than|~"},
+    "VERSUS": {
+        None: "versus|vs|against|compared to|compared with|than|~|different from"
+        "|differently from|differ from|differs from"
+    },
     "COMPARATIVE": {
         "descending": "higher|more|greater|larger|bigger",
         "ascending": "lower|less|fewer|smaller",
@@ -182,35 +186,35 @@ GRAMMAR = word_set(
 
 # These add nothing to a calculation, unless the table has a column or value of that name.
 FILLER = word_set(
-    """earn earns weigh weighs calculate compute determine tell report provide know want need like
-    see look let check run perform conduct carry use using used based make create draw generate
-    produce build fit do work figure identify examine analyze analyse analysis compare comparing
-    comparison include including includes included data dataset table file csv sheet spreadsheet
-    set column field variable value values overall whole entire result results respectively
-    inclusive separately currently exist exists appear appears appeared occur occurs occurred
-    represented found observed measured logged reported registered given got received made built
-    manufactured produced sold bought purchased placed ordered taken took held hold holds earned
-    generated brought scored achieved reached live lives lived living reside resides residing
-    located come comes came coming originate originating belong belongs belonging fall falls fell
-    works worked working travel travels travelled traveled travelling traveling boarded aboard
-    board sailed flew flown played paid pay pays paying spent spend charged billed served happened
-    called named labelled labeled marked classified rated equipped account accounts thanks ever
-    single actual numeric numerical vary varies dealt sent went go goes own owns get gets
-    information info about regarding cover covers covered span spans spanning usually generally
-    specifically separate respective corresponding resulting tend tends seem seems say says said
-    gave give gives giving take takes taking making makes bring brings generates generating
-    produces yielded receive receives receiving record post posted put keep kept stay stayed study
-    studies studying employed hired joined enrolled attend attends attended visited visit dined
-    ate eat drive drives drove ride rode rides ran runs operate operates operating situated
-    carried carries carrying feature featuring offer offers offered sell sells selling buy buys
-    handled processed issued released published launched created entered submitted collected
-    gathered sampled surveyed studied tested seen saw sees spotted caught happen happens occurring
-    experienced experience shown shows showing lists contained appearing belonged fallen lie lies
-    lying score scoring reach reaches achieve hit attained started begin began lent lend borrowed
-    incurred incur assigned categorized categorised grouped considered considering looking
-    restricted restrict limited consider focus focusing now actually really just quickly simply
-    kindly curious wondering wonder interested help able d ll ve re m contribute contributes
-    contributed"""
+    """still combination combinations earn earns weigh weighs calculate compute determine tell
+    report provide know want need like see look let check run perform conduct carry use using used
+    based make create draw generate produce build fit do work figure identify examine analyze
+    analyse analysis compare comparing comparison include including includes included data dataset
+    table file csv sheet spreadsheet set column field variable value values overall whole entire
+    result results respectively inclusive separately currently exist exists appear appears
+    appeared occur occurs occurred represented found observed measured logged reported registered
+    given got received made built manufactured produced sold bought purchased placed ordered taken
+    took held hold holds earned generated brought scored achieved reached live lives lived living
+    reside resides residing located come comes came coming originate originating belong belongs
+    belonging fall falls fell works worked working travel travels travelled traveled travelling
+    traveling boarded aboard board sailed flew flown played paid pay pays paying spent spend
+    charged billed served happened called named labelled labeled marked classified rated equipped
+    account accounts thanks ever single actual numeric numerical vary varies dealt sent went go
+    goes own owns get gets information info about regarding cover covers covered span spans
+    spanning usually generally specifically separate respective corresponding resulting tend tends
+    seem seems say says said gave give gives giving take takes taking making makes bring brings
+    generates generating produces yielded receive receives receiving record post posted put keep
+    kept stay stayed study studies studying employed hired joined enrolled attend attends attended
+    visited visit dined ate eat drive drives drove ride rode rides ran runs operate operates
+    operating situated carried carries carrying feature featuring offer offers offered sell sells
+    selling buy buys handled processed issued released published launched created entered
+    submitted collected gathered sampled surveyed studied tested seen saw sees spotted caught
+    happen happens occurring experienced experience shown shows showing lists contained appearing
+    belonged fallen lie lies lying score scoring reach reaches achieve hit attained started begin
+    began lent lend borrowed incurred incur assigned categorized categorised grouped considered
+    considering looking restricted restrict limited consider focus focusing now actually really
+    just quickly simply kindly curious wondering wonder interested help able d ll ve re m
+    contribute contributes contributed"""
 )
 
 # The fillers that may stand where a column's name would, and still name none.
@@ -222,7 +226,8 @@ ABOUT_THE_FILE = word_set(
 
 # Nouns for whatever one row stands for. None of them picks out some of a table's rows.
 ANY_ROW = word_set(
-    "row record entry observation item sample instance point one case everyone everybody anyone"
+    """row record entry observation item sample instance point one case everything everyone
+    everybody anyone"""
 )
 PEOPLE = word_set(
     """person anybody earner workforce individual passenger customer client patient employee
@@ -238,8 +243,9 @@ EVENTS = word_set(
 )
 # These are rows only where a row is not a person. Otherwise they are columns that may be lacking.
 THINGS = word_set(
-    """car vehicle automobile model product listing house home property apartment building movie
-    film book song track title plant flower tree stone wine planet"""
+    """district block neighborhood neighbourhood car vehicle automobile model product listing
+    house home property apartment building movie film book song track title plant flower tree
+    stone wine planet"""
 )
 # And these only where each row has a name of its own.
 PLACES = word_set("store shop company firm business team school city town country nation station")

@@ -115,5 +115,7 @@ def _apply_modifier(run: Run) -> None:
         elif word.value == "mean" and not any(m.function == "mean" for m in made):
             raise Unreadable
         if word.text in ("combined", "together", "altogether", "in total"):
+            if len({m.column for m in made}) > 1:
+                raise Unreadable  # the columns are to be added first
             run[:] = [replace(i, kind="CONDITION") if i.kind == "LEVELS" else i for i in run]
     run.take("MODIFIER")

@@ -39,20 +39,23 @@ def take_settings(run: Run, recipe: Recipe) -> dict[str, Any]:
 
         def number(match: Run, name: str = setting.name, near: set[str] = near) -> Any:
             word, value = match[0 if match[-1].kind == "NUMBER" else -1], match.one("NUMBER")
-            if word.text not in near or word.kind in _OWN_KINDS or name in settings:
+            below = any(item.value in ("<", "<=") for item in match.all("COMPARE"))
+            if below or word.text not in near or word.kind in _OWN_KINDS or name in settings:
                 return None
             settings[name] = value.value / 100 if value.unit == "%" else value.value
             return word
 
         if near:
-            run.rewrite("NUMBER TIMES? <[^>]+>", number)
+            run.rewrite("COMPARE? NUMBER TIMES? <[^>]+>", number)
             run.rewrite("<[^>]+> (COMPARE|VERSUS)? NUMBER", number)
         if len(chosen) > 1:
             raise Unreadable
         if chosen:
             settings[setting.name] = chosen.pop()
     known = vocabulary(recipe)
-    run.skip(lambda item: item.text in known and item.kind not in (*_OWN_KINDS, "BY", "NOT"))
+    run.skip(
+        lambda item: item.text in known and item.kind not in (*_OWN_KINDS, "BY", "NOT", "VERSUS")
+    )
     return settings
 
 
@@ -66,6 +69,8 @@ def named_intents(
         return
     acting = _outcome_first(run)
     run.skip(lambda item: item.kind in _CONNECTIVES and item.kind != "AND")
+    if settings and run and (run[-1].kind, run[-1].text) == ("BY", "by"):
+        run.pop()  # "by the IQR rule", whose words are now a setting
     offered = _distinct(run.all("COLUMN", "GROUP", "LEVELS"))
     offered.sort(key=lambda item: item not in acting)
     for distance, taken in _assignments(recipe.roles, offered):
@@ -99,7 +104,11 @@ def _charted(run: Run, name: str, settings: dict[str, Any]) -> Intent:
     if inner.operation == "summary":
         means = tuple(Metric(function="mean", column=term) for term in inner.role_terms())
         inner = inner.model_copy(update={"operation": "aggregate", "columns": {}, "metrics": means})
-    if inner.operation != "aggregate" or not 0 < len(inner.group_by) < 3 or inner.settings:
+    if (
+        inner.operation != "aggregate"
+        or not 0 < len(inner.group_by) < 3
+        or inner.settings.keys() - {"together"}
+    ):
         raise Unreadable
     return inner.model_copy(update={"operation": name, "settings": settings})
 

@@ -35,6 +35,7 @@ class Names:
                 column.minimum,
                 column.maximum,
                 column.problem is not None,
+                column.missing > 0,
             )
             for column in profile.columns
         ]
@@ -54,9 +55,10 @@ class Names:
         """Say whether a singular noun may be what one row of this table stands for."""
         about_people = any({"sex", "gender"} & {*field.words} for field in self.fields)
         named = any(field.type == "text" and field.unique for field in self.fields)
+        known = any(field.identifier and field.unique and field.words[1:] for field in self.fields)
         if noun in PLACES | THINGS and noun not in self.row_nouns:
             listed = any(field.words == (noun,) for field in self.fields)
-            return listed or (not about_people and (named or noun in THINGS))
+            return listed or (not (about_people or known) and (named or noun in THINGS))
         return noun in ROW_NOUNS or noun in self.row_nouns
 
     def columns(self, said: Words, written: str) -> list[Item]:
@@ -82,7 +84,12 @@ class Names:
             days = zip(*(self.values((day,), day) for day in WEEKDAYS[5:]), strict=False)
             return [replace(a, value=a.value + b.value) for a, b in days if a.field == b.field]
         kindred = self._stemmed.get(_root(said[0])) if len(said) == 1 else None
-        plain = said in LEXICON or said[0] in FILLER or singular(said[0]) in ROW_NOUNS
+        plain = (
+            said in LEXICON
+            or said[0].endswith("ing")
+            or said[0] in FILLER
+            or singular(said[0]) in ROW_NOUNS
+        )
         for spelling, cost in (*_spellings(said), (() if plain else kindred or (), SHORTENED)):
             by_field: dict[Field, list[str]] = defaultdict(list)
             for field, value in self._values.get(spelling, ()) if spelling else ():

@@ -60,7 +60,11 @@ def _cases(tests: list[Item], joined: list[Item]) -> list[Item]:
     if len(tests) < 2:
         return tests
     free = [n for n, test in enumerate(tests) if test not in joined]
-    main = [n for n in free if tests[n].after(_VERBS) and not tests[n].after(_RELATIVES)]
+    main = [
+        n
+        for n in free
+        if (tests[n].predicate or tests[n].after(_VERBS)) and not tests[n].after(_RELATIVES)
+    ]
     relative = [n for n in free if n and tests[n].after(_RELATIVES)]
     verbs = [n for n in free if n and tests[n].field.yes_no and tests[n].text.endswith(("ed", "e"))]
     verbs = [n for n in verbs if not _is_place(tests[n])]

@@ -84,7 +84,7 @@ _PRICE = "price|fare|cost|charges|fee|bill"
 # What is measured, then its words for: more, less, most, least. Names are in order of preference.
 SCALES = {
     "age": ("older", "younger", "oldest|eldest", "youngest"),
-    "weight|mass|wt": ("heavier", "lighter", "heaviest", "lightest"),
+    "weight|mass|wt|carat": ("heavier", "lighter", "heaviest", "lightest"),
     "height": ("taller", "shorter", "tallest", "shortest"),
     "duration|length|distance|runtime|minutes": ("longer", "shorter", "longest", "shortest"),
     "rating|score": ("", "worse", "", "worst"),

@@ -95,6 +95,10 @@ Mean fee when we leave out East => mean of fee; ward is not 'East'
 Mean fee for everyone but East => mean of fee; ward is not 'East'
 How many people are over the age of 60? => number of rows; Age is > 60
 The fee of the highest paying woman => rows; fee; Gender is 'F'; descending; 1
+Mean fee of visits with no discount => mean of fee; discount is 0
+What percent of West fees are under 20? => share; ward is 'West'; fee is < 20
+How many visits lie between weight 50 and 60? => number of rows; weight_kg is between 50 and 60
+How many fees are over 2 standard deviations from the mean? => outliers; fee; zscore; 2
 Is fee correlated with age? => correlation; fee, Age
 Does the fee differ across wards? => anova; fee, ward
 Is there a relationship between ward and gender? => chi_square; ward, Gender
@@ -120,6 +124,9 @@ Average fee excluding women over 60
 Wards with an average fee over 100
 The ratio of men to women
 Weighted average fee
+Average revenue per month
+Mean of fee and revenue combined
+How many fees are under 2 standard deviations from the mean?
 Mean fee for each ward but East
 Mean fee of those who stayed for more than 2 years
 """

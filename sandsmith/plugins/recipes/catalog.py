@@ -45,7 +45,7 @@ _LINKED = (
 )
 _DIFFERING = (
     f"{_LINKED}|differ|differs|significant|significantly|depend|depends|affect|affects"
-    "|effect|impact|same|test"
+    "|effect|impact|same|test|differently|different from|differently from|differ from|differs from"
 )
 _GROUPS = (
     f"{_TESTING}|different|difference|differences|mean|means|average|on average|same|equal|higher"
@@ -57,6 +57,7 @@ _CORRELATING = (
     f"{_TESTING}|coefficient|coefficients|r|rho|tau|linear|linearly|strong|strongly|strength"
     f"|{_LINKED}|closely"
 )
+_FAR = "standard deviations from the mean|standard deviations away from the mean"
 _DRAWING = "plot|chart|graph|visualize|visualise|save|png|image|colored|coloured|showing"
 
 aggregate = _recipe(
@@ -110,13 +111,20 @@ outliers = _recipe(
     _choice(
         "rule",
         iqr="iqr|interquartile range|tukey's fences",
-        zscore="z score|z scores|zscore|standard deviations",
+        zscore="z score|z scores|zscore|standard deviations|" + _FAR,
     ),
     Setting(
         "threshold",
-        near=("iqr", "interquartile range", "threshold", "z score", "standard deviations"),
+        near=(
+            "iqr",
+            "interquartile range",
+            "threshold",
+            "z score",
+            "standard deviations",
+            *_FAR.split("|"),
+        ),
     ),
-    phrases="outlier|outliers",
+    phrases=f"outlier|outliers|{_FAR}",
     words="how many|number of|count|percentage|percent|method|rule|detect|according to|contain",
 )
 correlation = _recipe(
@@ -181,7 +189,7 @@ one_sample_t_test = _recipe(
     "two-sided one-sample t-test of {column}",
     _COLUMN,
     _ALPHA,
-    Setting("expected", near=("against", "different", "differs", "differ", "mean", "equals")),
+    Setting("expected", near=("against", "different from", "differs from", "differ from", "mean")),
     phrases="one sample",
     words=f"{_T_TEST}|t test|ttest",
 )
