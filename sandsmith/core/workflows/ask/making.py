@@ -91,6 +91,9 @@ async def validate(parts: Parts, job: Job) -> str:
     draft.findings = await examiner.findings(
         draft.code, RECIPE_CHECKS if vetted else MEANING_CHECKS, vetted=vetted
     )
+    if not draft.code.strip():
+        message = "The reply held no code, or was cut off before the code ended."
+        draft.findings = [Finding(rule="syntax", message=message)]
     job.trust = "recipe" if vetted else "checked"
     if not (vetted or draft.errors):
         await _cross_check(parts, job, examiner)
