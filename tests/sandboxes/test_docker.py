@@ -12,7 +12,7 @@ import pytest
 
 import sandsmith
 from sandsmith.backends.docker.backend import DockerBackend, DockerOptions
-from sandsmith.backends.docker.owners import LABEL, Owner
+from sandsmith.backends.owners import LABEL, Owner
 from sandsmith.core import ServiceError, UnsupportedError
 from tests.sandboxes.support import eventually, host_program
 

@@ -20,7 +20,7 @@ from sandsmith.backends.cloud.service import (
     Machine,
     Service,
 )
-from sandsmith.backends.docker.owners import LABEL, Owner
+from sandsmith.backends.owners import LABEL, Owner
 from sandsmith.core.component import PluginOptions
 from sandsmith.core.errors import ConfigError, SandsmithError
 from sandsmith.core.events import report_warning
@@ -135,9 +135,7 @@ class CloudBackend(GuestBackend):
         else:  # one that still runs may only seem late, by this machine's clock
             grace = 0 if entry.halted else _CLOCK_ERROR_SECONDS
             expired = entry.deadline.timestamp() + grace < now
-        return expired or self._owner.is_orphan(
-            {"Labels": entry.labels, "Created": now, "State": "running"}
-        )
+        return expired or self._owner.left_by_dead_run(entry.labels)
 
     def _libraries(self) -> list[str]:
         allowed = ["sklearn" if n == "scikit-learn" else n for n in self.policy.allowed_libraries]

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from sandsmith.backends.docker.attachment import Attachment
 from sandsmith.backends.docker.image import Recipe, pull
-from sandsmith.backends.docker.owners import LABEL, Owner
+from sandsmith.backends.owners import LABEL, Owner
 from sandsmith.core.component import PluginOptions
 from sandsmith.core.errors import ServiceError, UnsupportedError
 from sandsmith.core.guest_backend import GuestBackend

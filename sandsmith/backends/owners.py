@@ -1,10 +1,11 @@
-"""Tells the containers of live runs from those of dead ones."""
+"""Tells the containers and cloud sandboxes of live runs from those of dead ones."""
 
 import hashlib
 import os
 import platform
 import re
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ _ABANDONED_SECONDS = 3600
 
 
 class Owner:
-    """One run. It holds a lock file while it lives, and its containers are labelled with it."""
+    """One run. It holds a lock file while it lives, and its sandboxes are labelled with it."""
 
     def __init__(self, workdir: Path) -> None:
         self._workdir = workdir
@@ -42,8 +43,13 @@ class Owner:
         if labels.get(_PLACE) != self._place:
             age = time.time() - container["Created"]
             return container["State"] in ("created", "exited", "dead") and age > _ABANDONED_SECONDS
+        return self.left_by_dead_run(labels)
+
+    def left_by_dead_run(self, labels: Mapping[str, str]) -> bool:
+        """Say whether these are the labels of a run on this machine that has died."""
         name = labels.get(_OWNER, "")
-        return bool(re.fullmatch("[0-9a-f]{16}", name)) and self._has_died(name)
+        ours = labels.get(_PLACE) == self._place and re.fullmatch("[0-9a-f]{16}", name)
+        return bool(ours) and self._has_died(name)
 
     def sweep(self) -> None:
         """Remove the lock files of dead runs."""
