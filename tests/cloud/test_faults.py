@@ -89,8 +89,9 @@ def test_a_passing_rate_limit_is_waited_out(app, cloud):
 @pytest.mark.parametrize(("status", "words"), [(429, "limiting requests"), (500, "is unavailable")])
 def test_a_lasting_refusal_is_a_service_error(app, cloud, status, words):
     cloud.fail("create", *[status] * 20)
+    seconds = 1 if cloud.name == "daytona" else 30  # its SDK retries a 429 until the time is up
     with pytest.raises(ServiceError, match=words):
-        app.open_sandbox(options={"request_timeout_seconds": 1 + 29 * (cloud.name != "daytona")})
+        app.open_sandbox(options={"request_timeout_seconds": seconds})
     assert cloud.calls["create"] <= 5
 
 
