@@ -21,6 +21,7 @@ log = logging.getLogger("sandsmith.model")
 Role = Literal["reasoning", "coding"]
 
 _GENERIC = "openai-compatible"
+_IN_PROCESS = ("embedded", "scripted")
 # Their own providers do what the generic route cannot, such as refuse a prompt that is too long.
 _SERVER_PORTS = {11434: "ollama", 12434: "docker-model-runner"}
 
@@ -180,14 +181,14 @@ class Models:
         )
 
     def _base_url(self, llm: LlmConfig, choice: ModelChoice) -> str | None:
-        """`llm.base_url` belongs to the models that need it; where none does, to every model."""
+        """`llm.base_url` belongs to the models that need it most, so no key goes astray."""
 
-        def needs_it(choice: ModelChoice) -> bool:
-            return (self._prefixed(choice) or (_GENERIC,))[0] == _GENERIC
+        def rank(choice: ModelChoice) -> int:
+            provider = (self._prefixed(choice) or (_GENERIC,))[0]
+            return 0 if provider == _GENERIC else 2 if provider == "langchain" else 1
 
-        if needs_it(choice) or not any(map(needs_it, _configured(llm))):
-            return llm.base_url
-        return None
+        served = (c for c in _configured(llm) if (self._prefixed(c) or ("",))[0] not in _IN_PROCESS)
+        return llm.base_url if all(rank(choice) <= rank(other) for other in served) else None
 
 
 def _configured(llm: LlmConfig) -> tuple[ModelChoice, ...]:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from sandsmith.core.config import Config
+from sandsmith.core.env_file import env_file
 from sandsmith.core.errors import ConfigError, did_you_mean
 
 M = TypeVar("M", bound=BaseModel)
@@ -29,7 +30,7 @@ def load_config(
         settings = {"policy": rules.get("policy", rules)}
     if path is not None or file.exists():
         settings = merge(settings, _read_yaml(file))
-    for layer in (_from_variables(_dotenv()), _from_variables(os.environ), overrides or {}):
+    for layer in (_from_variables(env_file()), _from_variables(os.environ), overrides or {}):
         settings = merge(settings, layer)
     return validate(Config, settings)
 
@@ -91,17 +92,6 @@ def _read_yaml(file: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise ConfigError(f"{file} must hold 'key: value' pairs.")
     return {key: value for key, value in content.items() if value is not None}
-
-
-def _dotenv() -> Mapping[str, str | None]:
-    if not os.path.isfile(".env"):
-        return {}
-    from dotenv import dotenv_values
-
-    try:
-        return dotenv_values(".env", encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise ConfigError("Cannot read .env. It must be a readable UTF-8 file.") from error
 
 
 def _from_variables(variables: Mapping[str, str | None]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Mapping
 from email.utils import parsedate_to_datetime
 
+from sandsmith.core.env_file import env_file
 from sandsmith.core.errors import (
     ConfigError,
     ContextOverflowError,
@@ -89,12 +90,5 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 def variable(name: str) -> str | None:
     """Return a variable from the environment or, failing that, from `.env`."""
-    value = os.environ.get(name)
-    if not value and os.path.isfile(".env"):
-        from dotenv import dotenv_values
-
-        try:
-            value = dotenv_values(".env", encoding="utf-8-sig").get(name)
-        except (OSError, UnicodeDecodeError) as error:
-            raise ConfigError("Cannot read .env. It must be a readable UTF-8 file.") from error
+    value = os.environ.get(name) or env_file().get(name)
     return (value or "").strip() or None

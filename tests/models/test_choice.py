@@ -84,6 +84,8 @@ def test_names_lead_to_providers(chosen, name, base_url, kind, model):
 def test_a_hosted_fallback_does_not_get_the_local_address(chosen):
     models = chosen(models={"reasoning": ["m", "openai:m"]}, base_url="http://h.test/v1")
     assert [model.provider.spec.base_url for model in models] == ["http://h.test/v1", None]
+    models = chosen(models={"reasoning": ["ollama:m", "anthropic:m"]}, base_url="http://h.test")
+    assert [model.provider.spec.base_url for model in models] == ["http://h.test", None]
 
 
 def test_roles_that_name_one_model_share_it(runtime):

@@ -13,6 +13,7 @@ from pydantic import Field, SecretStr
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from sandsmith.core.component import PluginOptions
+from sandsmith.core.env_file import env_file
 from sandsmith.core.errors import ConfigError, SandsmithError, ServiceError, TransientError
 from sandsmith.core.sandbox import SandboxSpec
 
@@ -186,16 +187,11 @@ class Service(ABC):
         return ServiceError(f"{self.name} refused the request ({said}).")
 
     def _find_key(self) -> tuple[str, str]:
-        from dotenv import dotenv_values
-
         given = self.options.api_key
         places = {"sandbox.options.api_key": given.get_secret_value() if given else None}
         places |= {name: os.environ.get(name) for name in self.key_variables}
-        if not any(places.values()) and os.path.isfile(".env"):
-            try:
-                saved = dotenv_values(".env", encoding="utf-8-sig")
-            except (OSError, UnicodeDecodeError) as error:
-                raise ConfigError("Cannot read .env. It must be a readable UTF-8 file.") from error
+        if not any(places.values()):
+            saved = env_file()
             places = {f"{name} in .env": saved.get(name) for name in self.key_variables}
         for place, value in places.items():
             if key := (value or "").strip():
