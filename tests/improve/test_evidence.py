@@ -58,6 +58,7 @@ def test_recursion_that_fails_only_on_long_input_is_found(rig):
     assert "RecursionError" in found["comparison"]["difference"]["after"]
 
 
+@slow
 def test_a_search_that_gives_up_early_is_found(rig):
     old = "def f(xs: list[int], x: int):\n    return x in xs"
     found = judged(rig, old, old + "[:100]")["comparison"]["difference"]
@@ -144,6 +145,7 @@ def test_tests_that_cannot_work_are_refused(rig, tests, said):
         results_of(rig, tests)
 
 
+@slow
 def test_tests_that_never_end_fail(rig):
     old, new = "def f():\n    return 0", "def f():\n    return sum(range(10**10))"
     found = judged(rig, old, new, "assert f() == 0", improve={"test_seconds": 0.3})

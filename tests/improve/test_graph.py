@@ -83,7 +83,11 @@ def test_no_first_version_is_a_failure_and_writes_nothing(rig):
 def test_proposals_that_break_the_rules_or_change_nothing_reach_no_reviewer(rig):
     own = version(1) + "def other():\n    pass\n"
     blocked = own + "import os\nos.sep"
-    graph = rig.graph(improve, [blocked, version(2), own], validation={"max_repair_attempts": 0})
+    graph = rig.graph(
+        improve,
+        [blocked, version(2), own.replace("\ndef", "\n\ndef")],
+        validation={"max_repair_attempts": 0},
+    )
     end = graph.invoke({"initial_code": own})
     assert [each["decision"] for each in end["history"]] == ["broken", "broken", "unchanged"]
     assert "importing os" in end["history"][0]["objections"][0]

@@ -64,6 +64,7 @@ def test_the_network_is_off_unless_asked_for():
         assert line in result.stdout
 
 
+@pytest.mark.slow
 def test_ctrl_c_destroys_the_sandbox_and_a_new_process_resumes():
     waits = "import os, time\ntime.sleep(int(os.environ.get('WAIT', 0)))\nprint(x + 1)"
     flags = script([PLAN, "x = 41", waits])

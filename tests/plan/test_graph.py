@@ -82,6 +82,7 @@ def test_a_lost_interpreter_is_rebuilt(rig):
     assert rig.graph(plan, replies).invoke(TASK)["steps"][1]["output"] == "42"
 
 
+@pytest.mark.slow
 def test_a_step_that_takes_too_long_is_told_so(rig):
     replies = [steps("A"), "import time\ntime.sleep(30)", "1", "1"]
     with prompts() as sent:

@@ -64,7 +64,7 @@ async def propose(parts: Parts, job: Job) -> str:
     if version.trial.error:
         job.decide("broken")
         return f"version {len(job.rounds)} cannot run. {version.trial.error}"
-    if version.code.strip() == job.best.code.strip():
+    if _lines(version.code) == _lines(job.best.code):
         job.decide("unchanged")
         return f"version {len(job.rounds)} changes nothing"
     return f"version {len(job.rounds)}, {version.trial}"
@@ -105,7 +105,7 @@ async def _written(
     }
     runnable: list[Version] = []
     # A model that has repeated itself will go on doing so, unless it is made to vary.
-    codes = [each.after.code.strip() for each in job.rounds]
+    codes = [_lines(each.after.code) for each in job.rounds]
     stuck = len(set(codes)) < len(codes) or any(r.decision == "unchanged" for r in job.rounds)
     temperature = max(_VARIED, parts.config.llm.temperature) if stuck else None
 
@@ -122,7 +122,7 @@ async def _written(
         findings = await _static(parts, job, code)
         if Draft(findings=findings).errors or (findings := _dropped(job, code)):
             return findings
-        same = code.strip() == job.best.code.strip()
+        same = _lines(code) == _lines(job.best.code)
         trial = job.best.trial if same else await bench.try_out(parts, job, code, smoke=first)
         if trial.error:
             return [Finding(rule="crash", message=trial.error)]
@@ -168,6 +168,11 @@ def _parse(source: str, subject: str) -> ast.Module:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         reason = str(error).replace("<unknown>, ", "") or "nested too deep"
         raise InputError(f"{subject} not valid Python: {reason}.") from None
+
+
+def _lines(code: str) -> tuple[str, ...]:
+    """Return what tells one version from another. A new comment does; a blank line does not."""
+    return tuple(line.rstrip() for line in code.splitlines() if line.strip())
 
 
 def _listed(findings: Sequence[Finding]) -> str:

@@ -15,6 +15,7 @@ from sandsmith.core.workflows.plan.workshop import MOST_FILES
 from sandsmith.core.workflows.runs import save_beside, storable
 
 _MOST_BYTES = 4 * 2**30
+_OUTPUT_SUMMARISED = 4000  # characters, shared between the steps
 
 
 async def collect(parts: Parts, job: Job) -> str:
@@ -69,7 +70,8 @@ async def summarise(parts: Parts, job: Job) -> str:
     if not any(outputs):
         report_warning("No step printed anything, so there is no summary.")
         return ""
-    prompt = parts.prompts.render("plan_summary", made=made, **briefing(parts, job))
+    share = max(_OUTPUT_SUMMARISED // len(outputs), 500)
+    prompt = parts.prompts.render("plan_summary", made=made, **briefing(parts, job, share))
     try:
         reply = await (await parts.model("reasoning")).complete(prompt, max_tokens=600)
     except ReplyError as error:

@@ -18,7 +18,9 @@ from sandsmith.core.workflows.plan.workshop import Workshop
 from sandsmith.core.workflows.repair import Draft, in_words, write_code
 from sandsmith.core.workflows.runs import check_destination, storable, without_secrets
 
-_OUTPUT_RECALLED = 4000  # characters, shared between the earlier steps; their code gets more
+# Characters of each step. They are fixed, so that one prompt starts like the last and is cached.
+_OUTPUT_RECALLED = 700
+_CODE_RECALLED = 2500
 _ERROR_RECALLED = 1500
 _MOST_VARIABLES = 40
 
@@ -63,17 +65,16 @@ def _preview(path: Path) -> str:
     return "" if b"\0" in start else "\n".join(lines)
 
 
-def briefing(parts: Parts, job: Job) -> dict[str, Any]:
-    """Return what every prompt is given."""
+def briefing(parts: Parts, job: Job, output: int = _OUTPUT_RECALLED) -> dict[str, Any]:
+    """Return what every prompt is given, with `output` characters of what each step printed."""
     policy = rules.policy_for(parts.config, job.installed)
-    share = max(300, _OUTPUT_RECALLED // max(1, len(job.numbered("done"))))
     steps = [
         {
             "number": number,
             "description": step.description,
             "status": step.status,
-            "code": bounded(step.draft.code if step.draft else "", 3 * share),
-            "output": bounded(step.output, share),
+            "code": bounded(step.draft.code if step.draft else "", _CODE_RECALLED),
+            "output": bounded(step.output, output),
             "error": bounded(step.error or "", _ERROR_RECALLED),
         }
         for number, step in job.numbered()
