@@ -63,6 +63,8 @@ def scalar(value: Any) -> Any:
     if isinstance(value, int | np.integer):
         return int(value)
     if isinstance(value, float | np.floating | decimal.Decimal):
+        if math.isinf(value):
+            warnings.warn("An infinite figure in the result is shown as empty.", stacklevel=1)
         return float(value) if math.isfinite(value) else None
     if isinstance(value, datetime.date | np.datetime64):
         return pd.Timestamp(value).isoformat().removesuffix("T00:00:00")

@@ -14,7 +14,12 @@ def from_text(text: str, kind: str, default: Any) -> Any:
     if kind in ("columns", "list") and not text.startswith("["):
         each = "string" if isinstance(default[0], str) else "number"
         return [from_text(part.strip(), each, None) for part in text.split(",")]
-    return text if kind in ("column", "string") else json.loads(text)
+    if kind in ("column", "string"):
+        return text
+    try:
+        return json.loads(text.lower() if kind == "boolean" else text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a value of type {kind}.") from None
 
 
 def main(

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-ROWS: dict[str, int] = {}  # how many rows matched the filters, and how many of those were used
+ROWS: dict[str, int] = {}  # how many rows matched the filters, were used, had gaps or were skipped
+ADDED: set[str] = set()  # the columns that are not the table's own
 
 ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": operator.add,
@@ -49,13 +50,15 @@ def derive(df: pd.DataFrame, function: str, *of: Any) -> str:
     name = f"{function}({of[0]})" if len(of) == 1 else f"({of[0]} {function} {of[1]})"
     given: list[Any] = [df[part] if isinstance(part, str) else part for part in of]
     if all(isinstance(part, pd.Series) and part.dtype.kind == "M" for part in given):
+        if function != "-":
+            raise ValueError(f"Dates can only be subtracted, so {name} cannot be computed.")
         name, values = f"days in {name}", (given[0] - given[1]) / pd.Timedelta(days=1)
     else:
         # As floats, so that large whole numbers cannot wrap around.
         given = [part.astype(float) if isinstance(part, pd.Series) else part for part in given]
         with np.errstate(all="ignore"):
             values = ARITHMETIC[function](*given)
-    df[name] = values
+    add_column(df, name, values)
     df[name] = df[name].where(np.isfinite(df[name]))
     whole = df[[part for part in of if isinstance(part, str)]].notna().all(axis="columns")
     if undefined := int((whole & df[name].isna()).sum()):
@@ -66,8 +69,19 @@ def derive(df: pd.DataFrame, function: str, *of: Any) -> str:
 def date_part(df: pd.DataFrame, part: str, column: str) -> str:
     """Add the year, month or other part of a column of dates, and return its name."""
     name = f"{part}({column})"
-    df[name] = DATE_PARTS[part](df[column].dt.tz_localize(None).dt)
+    add_column(df, name, DATE_PARTS[part](df[column].dt.tz_localize(None).dt))
     return name
+
+
+def add_column(df: pd.DataFrame, name: str, values: Any) -> None:
+    if name not in df.columns:
+        ADDED.add(name)
+    df[name] = values
+
+
+def own_columns(df: pd.DataFrame, *wanted: str) -> pd.DataFrame:
+    """Drop the added columns, but for those that are wanted in the result."""
+    return df.drop(columns=list(ADDED - set(wanted)), errors="ignore")
 
 
 def where(
@@ -99,6 +113,8 @@ def passes(values: "pd.Series[Any]", test: str, value: Any) -> "pd.Series[Any]":
             return text.contains(sought, regex=False)
         return text.startswith(sought) if test == "starting with" else text.endswith(sought)
     if values.dtype.kind == "M" and isinstance(value, str):
+        if not value[:4].isdigit():
+            raise ValueError(f"Write the date {value!r} with its year first, as in 2024-03-31.")
         # "2024-03" is a whole month, so "after" it means from the first of April.
         span = pd.Period(value)
         values, value = values.dt.tz_localize(None).dt.to_period(span.freq), span
@@ -111,11 +127,23 @@ def keep(df: pd.DataFrame, passing: "pd.Series[bool]") -> pd.DataFrame:
     return df[passing]
 
 
-def complete(df: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """Drop the rows that lack a value in any of these columns."""
+def complete(df: pd.DataFrame, columns: list[str], groups: int = 0) -> pd.DataFrame:
+    """Drop the rows that lack a value in any of these columns. The first `groups` form groups."""
     whole = df[list(dict.fromkeys(columns))].notna().all(axis="columns")
     ROWS["used"] = int(whole.sum())
-    return df if whole.all() else df[whole]
+    if whole.all():
+        return df
+    if groups:
+        left = whole.groupby([df[name] for name in columns[:groups]]).any()
+        if lost := [str(label) for label in left.index[~left]]:
+            names = ", ".join(lost[:10]) + ", ..." * (len(lost) > 10)
+            warnings.warn(f"These groups have no values, and are left out: {names}.", stacklevel=1)
+    return df[whole]
+
+
+def count_gaps(df: pd.DataFrame, columns: list[str]) -> None:
+    """Count the rows that are kept although they lack a value in one of these columns."""
+    ROWS["gaps"] = int(df[columns].isna().any(axis="columns").sum())
 
 
 def per_group(
@@ -129,6 +157,7 @@ def per_group(
             result = compute(part)
         except ValueError as error:
             warnings.warn(f"No result for {', '.join(map(str, labels))}: {error}", stacklevel=1)
+            ROWS["skipped"] = ROWS.get("skipped", 0) + len(part)
             continue
         groups.append(named | {f"{k}_" if k in named else k: v for k, v in result.items()})
     if not groups:

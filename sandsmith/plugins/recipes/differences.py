@@ -51,8 +51,10 @@ def pooled_d(first: Any, second: Any) -> Any:
 
 
 def verdict(p_value: float, alpha: float) -> dict[str, Any]:
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must lie between 0 and 1, such as 0.05, and it is {alpha}.")
     if np.isnan(p_value):
-        raise ValueError("The values vary too little for this test.")
+        raise ValueError("The values vary too little for this test, or some are infinite.")
     return {"p_value": p_value, "significant": p_value < alpha, "alpha": alpha}
 
 
@@ -200,6 +202,8 @@ def normality(
 ) -> dict[str, Any]:
     values = df[column].to_numpy(float)
     test = test or ("shapiro_wilk" if len(values) <= 5000 else "dagostino_pearson")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{column} holds infinite values, so it cannot be tested.")
     least = 3 if test == "shapiro_wilk" else 8
     if len(values) < least or not np.ptp(values):
         raise ValueError(f"This needs at least {least} values of {column}, not all the same.")
@@ -212,7 +216,7 @@ def normality(
     return {
         "statistic": found.statistic,
         "p_value": found.pvalue,
-        "consistent_with_normal": found.pvalue >= alpha,
+        "consistent_with_normal": not verdict(found.pvalue, alpha)["significant"],
         "alpha": alpha,
         "test": test,
         "skewness": pd.Series(values).skew(),

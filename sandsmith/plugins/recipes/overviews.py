@@ -1,5 +1,6 @@
 """Descriptions of a table and its columns."""
 
+import math
 import warnings
 from typing import Any
 
@@ -64,6 +65,8 @@ def outliers(
     values: Any = df[column].astype(float)
     if len(values) < 4:
         raise ValueError("Finding outliers needs at least four values.")
+    if threshold is not None and threshold <= 0:
+        raise ValueError("The threshold must be above zero.")
     if rule == "iqr":
         threshold = threshold or 1.5
         low, high = values.quantile(0.25), values.quantile(0.75)
@@ -72,6 +75,8 @@ def outliers(
         threshold = threshold or 3
         low = high = values.mean()
         reach = threshold * values.std(ddof=0)
+    if not math.isfinite(reach):
+        raise ValueError(f"{column} holds infinite values, so this rule gives no bounds.")
     if not reach:
         warnings.warn(
             f"Most values of {column} are equal, so every other one counts.", stacklevel=1

@@ -14,7 +14,7 @@ from sandsmith.plugins.recipes.differences import MAX_GROUPS, verdict
 def correlate(
     df: pd.DataFrame, first: str, second: str, method: str, alpha: float
 ) -> dict[str, Any]:
-    pairs = df[[first, second]].dropna().astype(float)
+    pairs = df[list({first, second})].dropna().astype(float)
     if len(pairs) < 3 or (pairs.nunique() < 2).any():
         raise ValueError(f"{first} and {second} need three rows or more, and must both vary.")
     tests = {"pearson": stats.pearsonr, "spearman": stats.spearmanr, "kendall": stats.kendalltau}
@@ -47,6 +47,8 @@ def correlations(
             found.append({"first": first, "second": second, **figures})
     if not found:
         raise ValueError("No two columns of numbers can be correlated.")
+    if any(pair["n"] < len(df) for pair in found):
+        warnings.warn("Each pair uses only the n rows that have both values.", stacklevel=1)
     return {"method": method, "pairs": sorted(found, key=lambda pair: -abs(pair["correlation"]))}
 
 
@@ -98,6 +100,8 @@ def regression(df: pd.DataFrame, outcome: str, predictors: list[str]) -> dict[st
     n, size = design.shape
     if n <= size or size < 2 or not np.ptp(y):
         raise ValueError(f"This needs more than {size} rows, and columns that vary.")
+    if not (np.isfinite(y).all() and np.isfinite(design.to_numpy()).all()):
+        raise ValueError("A regression cannot use infinite values.")
     scale = np.linalg.norm(design, axis=0)
     if not scale.all() or np.linalg.matrix_rank(x := design.to_numpy() / scale) < size:
         raise ValueError("A predictor is constant, or follows exactly from the others.")

@@ -1,5 +1,6 @@
 """Counts, statistics, shares and rankings."""
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -33,10 +34,27 @@ def commonest(values: "pd.Series[Any]") -> Any:
     return modes.iloc[0] if len(modes) else None
 
 
+def apart(name: str, group_by: list[str]) -> str:
+    """Return a name for a figure that is not also a grouping column's."""
+    return apart(f"{name}_", group_by) if name in group_by else name
+
+
+def unwrapped(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Return values that can be added and subtracted without wrapping around."""
+    if cells.dtype.kind not in "iub":
+        return cells
+    floats = cells.astype(float)
+    if floats.abs().sum() > 2**62:
+        return floats
+    return cells if cells.dtype == "int64" else cells.astype("Int64")
+
+
 def measure(
     df: pd.DataFrame, metrics: list[tuple[Any, ...]], group_by: list[str]
 ) -> pd.DataFrame | dict[str, Any]:
     """Compute each (function, column, percent): as a dict, or as a table with a row a group."""
+    if len(set(group_by)) < len(group_by):
+        raise ValueError("The same column is named twice as a group.")
     found: dict[str, Any] = {}
     for function, *about in metrics:
         if not about:
@@ -49,14 +67,8 @@ def measure(
             raise ValueError(f"No row has a {column} to compute this from.")
         if gaps := int(cells.isna().sum()):
             warnings.warn(f"{gaps:,} rows have no {column}, and are left out of it.", stacklevel=1)
-        if cells.dtype.kind == "b" and function != "mode":
-            cells = cells.astype("Int64")
-        elif (
-            function == "sum"
-            and cells.dtype.kind in "iu"
-            and cells.abs().astype(float).sum() > 2**62
-        ):
-            cells = cells.astype(float)  # whole numbers would wrap around
+        if function in ("sum", "range") or (cells.dtype.kind == "b" and function != "mode"):
+            cells = unwrapped(cells)
         values: Any = cells.groupby([df[name] for name in group_by]) if group_by else cells
         if function == "percentile":
             found[f"p{about[1]:g}_{column}"] = values.quantile(about[1] / 100)
@@ -64,7 +76,11 @@ def measure(
             found[f"mode_{column}"] = values.agg(commonest) if group_by else commonest(values)
         else:
             found[f"{function}_{column}"] = STATISTICS[function](values)
-    return pd.DataFrame(found).reset_index() if group_by else found
+    if group_by:
+        return pd.DataFrame({apart(n, group_by): found[n] for n in found}).reset_index()
+    if all(pd.isna(figure) or figure in (math.inf, -math.inf) for figure in found.values()):
+        raise ValueError(f"There is no {', '.join(found)}: the values are too few, or infinite.")
+    return found
 
 
 def leading(
@@ -79,23 +95,32 @@ def leading(
 
     With `last_only`, keep only the row in that place, and any that tie with it.
     """
+    if limit is not None and limit < 1:
+        raise ValueError(f"The limit must be 1 or more, not {limit}.")
     if sort is None:
-        return table if limit is None else table.head(limit)
+        if limit is None:
+            return table
+        parts: Any = table.groupby(within) if within else table
+        first: pd.DataFrame = parts.head(limit)
+        if last_only:
+            first = parts.nth(limit - 1) if within else first.iloc[limit - 1 :]
+        return first
     ascending = sort == "ascending"
     order = [True] * len(within) + [ascending]
     table = table.sort_values([*within, by], ascending=order, kind="stable")
     if limit is None:
         return table
-    if last_only:
-        if len(table) < limit:
-            raise ValueError(f"There are only {len(table)} to rank.")
-        if table[by].head(limit).duplicated().any():
-            warnings.warn(f"Equal values of {by} each take a place.", stacklevel=1)
-        placed: pd.DataFrame = table[table[by] == table[by].iloc[limit - 1]]
-        return placed
     values: Any = table.groupby(within)[by] if within else table[by]
-    ranks = values.rank(method="min", ascending=ascending)
+    ranks = values.rank(method="min", ascending=ascending).astype(float)
     kept: pd.DataFrame = table[ranks <= limit]
+    if last_only:
+        last_ranks = values.rank(method="max", ascending=ascending).astype(float)
+        placed: pd.DataFrame = table[(ranks <= limit) & (last_ranks >= limit)]
+        if placed.empty:
+            raise ValueError(f"There are fewer than {limit} to rank.")
+        if ((ranks < limit) & (last_ranks > ranks)).any():
+            warnings.warn(f"Equal values of {by} each take a place.", stacklevel=1)
+        return placed
     if (kept.groupby(within).size().max() if within else len(kept)) > limit:
         warnings.warn(f"Some rows tie in {by}, so more than {limit} are shown.", stacklevel=1)
     return kept
@@ -108,10 +133,11 @@ def listed(table: pd.DataFrame) -> list[dict[Any, Any]]:
 
 
 def gap_between(table: pd.DataFrame, label: str, by: str) -> dict[str, Any]:
+    table = table[table[by].notna()]
     if len(table) != 2:
         raise ValueError(f"A difference needs two groups, and {label} has {len(table)}.")
     high, low = table.sort_values(by, ascending=False).to_dict("records")
-    return {"difference": high[by] - low[by], "higher": high[label]}
+    return {"difference": high[by] - low[by], "higher": high[label] if high[by] > low[by] else None}
 
 
 def aggregate(
@@ -122,6 +148,7 @@ def aggregate(
     limit: int | None = None,
     within: int = 0,
     percent: bool = False,
+    together: bool = False,
     difference: bool = False,
     last_only: bool = False,
 ) -> dict[str, Any]:
@@ -133,9 +160,12 @@ def aggregate(
         raise ValueError("No rows are left to group.")
     first = table.columns[len(group_by)]
     if percent:
-        table["percent"] = 100 * table[first] / table[first].sum()
-        table["fraction"] = table[first] / table[first].sum()
+        figures = table[first].astype(float)
+        table[apart("percent", group_by)] = 100 * figures / figures.sum()
+        table[apart("fraction", group_by)] = figures / figures.sum()
     gap = gap_between(table, group_by[0], first) if difference else {}
+    if together:
+        gap["together"] = {name: table[name].sum() for name in table.columns[len(group_by) :]}
     table = leading(table, first, sort, limit, group_by[:within], last_only)
     return {**gap, "groups": listed(table)}
 
@@ -151,7 +181,7 @@ def share(
     difference: bool = False,
     last_only: bool = False,
 ) -> dict[str, Any]:
-    whole = df[weight] if weight else pd.Series(1, index=df.index)
+    whole = unwrapped(df[weight]) if weight else pd.Series(1, index=df.index)
     parts = pd.DataFrame({"matching": whole.where(cases, 0), "out_of": whole})
     if not parts["out_of"].sum():
         raise ValueError("There is nothing to take a share of.")
@@ -160,9 +190,10 @@ def share(
     table.insert(0, "percent", 100 * table["fraction"])
     if not group_by:
         return listed(table)[0]
-    table = table.reset_index()
-    gap = gap_between(table, group_by[0], "percent") if difference else {}
-    table = leading(table, "percent", sort, limit, group_by[:within], last_only)
+    table = table.rename(columns=lambda name: apart(name, group_by)).reset_index()
+    first = table.columns[len(group_by)]
+    gap = gap_between(table, group_by[0], first) if difference else {}
+    table = leading(table, first, sort, limit, group_by[:within], last_only)
     return {**gap, "groups": listed(table)}
 
 
@@ -178,5 +209,5 @@ def rows(
     if order_by:
         df = df[df[order_by].notna()]
     table = leading(df, order_by or "", sort, limit, group_by or [], last_only)
-    found = listed(table[columns] if columns else table)
+    found = listed(table[list(dict.fromkeys([*(group_by or []), *columns]))] if columns else table)
     return {"rows": found} if limit else {"count": len(table), "rows": found}

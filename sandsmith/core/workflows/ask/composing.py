@@ -1,5 +1,6 @@
 """Turns an intent and its recipe into a tool: a spec, and a readable, self-contained file."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,8 @@ from sandsmith.toolcode.shake import shaken
 
 _DATE_PARTS = ("year", "quarter", "month", "week", "day", "hour", "weekday", "month_name")
 _TEST_NAMES = {"==": "is", "<": "under", "<=": "up_to", ">": "over", ">=": "from"}
-_UNSPOKEN = ("within", "levels", "percent", "last_only")
+_COUNTS = ("count", "distinct")
+_UNSPOKEN = ("within", "levels", "percent", "together", "last_only")
 _TYPES: dict[type, Any] = {bool: "boolean", str: "string", list: "list"}
 
 
@@ -32,12 +34,17 @@ def compose(intent: Intent, recipe: Recipe, holds: Callable[[str], Holds]) -> tu
         signature=fingerprint(shaken(sources, f"def run(df):\n{body}"), kinds),
         operation=intent.operation,
         parameters=lifter.parameters,
-        whole_table=not recipe.drop_missing or not intent.column_names(),
+        whole_table=_sees_whole_table(intent, recipe) or not intent.column_names(),
         order_matters=intent.limit is not None and intent.sort is None,
     )
     listed = "".join(f"    {p.name}={p.default!r},\n" for p in lifter.parameters)
     head = f"def run(\n    df,\n{listed}):" if listed else "def run(df):"
     return spec, shaken(sources, f"{head}\n{body}")
+
+
+def _sees_whole_table(intent: Intent, recipe: Recipe) -> bool:
+    """Say whether a recipe may look at columns that it is not given by name."""
+    return not (recipe.drop_missing and (intent.role_terms() or intent.metrics or intent.cases))
 
 
 class _Lifter:
@@ -109,7 +116,7 @@ class _Lifter:
     def _metric(self, metric: Metric) -> Metric:
         if metric.column is None:
             return metric
-        anything = metric.function in ("count", "distinct", "mode")
+        anything = metric.function in (*_COUNTS, "mode")
         column = self._term("column", metric.column, "any" if anything else None)
         percent = None if metric.percent is None else self._value("percentile", metric.percent)
         return metric.model_copy(update={"column": column, "percent": percent})
@@ -155,22 +162,41 @@ class _Writer:
         if passing:
             self._lines.append(f"df = keep(df, {passing})")
         if needed := self._needed():
-            self._lines.append(f"df = complete(df, [{', '.join(needed)}])")
+            measured = len(needed) > len(shape.group_by) > 0
+            grouping = f", groups={len(shape.group_by)}" * measured
+            self._lines.append(f"df = complete(df, [{', '.join(needed)}]{grouping})")
+        if spared := [code for code in self._measured() if code not in needed]:
+            self._lines.append(f"count_gaps(df, [{', '.join(spared)}])")
         if cases:
             given["cases"] = cases
-        call = f"{shape.operation}({', '.join(['df', *(f'{k}={v}' for k, v in given.items())])})"
+        arguments, table = [f"{key}={code}" for key, code in given.items()], "df"
+        if self._derived and _sees_whole_table(shape, self._recipe):
+            wanted = dict.fromkeys(re.findall(r"\bderived_\d+", " ".join(arguments)))
+            table = f"own_columns({', '.join(['df', *wanted])})"
+        call = f"{shape.operation}({', '.join([table, *arguments])})"
         if shape.group_by and "group_by" not in takes:
             call = f"per_group(df, {groups}, lambda df: {call})"
         if shape.decimals is not None:
             call = f"rounded({call}, decimals)"
         return "".join(f"    {line}\n" for line in (*self._lines, f"return {call}"))
 
+    def _measured(self) -> list[str]:
+        """Return code for the columns from whose values the result is computed."""
+        shape = self._shape
+        found = [self._code(metric.column) for metric in shape.metrics if metric.column]
+        if shape.operation not in ("rows", "missing"):
+            many = (role.name for role in self._recipe.roles if role.many)
+            found += [f"*{self._code(shape.columns[n])}" for n in many if shape.columns.get(n)]
+        return list(dict.fromkeys(found))
+
     def _needed(self) -> list[str]:
         """Return code for the columns in which a row must have values to be used."""
         shape = self._shape
         needed = [self._code(term) for term in shape.group_by]
         measured = {self._code(metric.column) for metric in shape.metrics}
-        if len(measured) == 1 and shape.metrics[0].column:
+        # A group with no values still has a count, of zero.
+        counts = shape.group_by and all(m.function in _COUNTS for m in shape.metrics)
+        if len(measured) == 1 and shape.metrics[0].column and not counts:
             needed += measured
         for role in self._recipe.roles:
             single = not role.many and role.name in shape.columns
@@ -253,6 +279,9 @@ def _description(shape: Intent, recipe: Recipe) -> str:
             else f"the {shape.limit}"
         )
         text += f", keeping {kept} {end}{by}" if shape.limit else f", {end}{by} first"
+        within = shape.settings.get("within", len(shape.group_by) * (shape.operation == "rows"))
+        if within:
+            text += f" for each {listed(shape.group_by[:within])}"
     if shape.decimals is not None:
         text += f", rounded to {shape.decimals} decimals"
     return text[0].upper() + text[1:]

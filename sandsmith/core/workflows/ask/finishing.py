@@ -6,6 +6,7 @@ import secrets
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from sandsmith.core.figures import leaves
 from sandsmith.core.workflows.ask.answer import Answer, ToolUse
@@ -13,6 +14,7 @@ from sandsmith.core.workflows.ask.bench import Bench, why
 from sandsmith.core.workflows.ask.job import Job
 from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.steps import usage_of
+from sandsmith.registry import Tool
 from sandsmith.registry.files import safe_name, write_atomically
 
 
@@ -20,8 +22,7 @@ async def execute(parts: Parts, job: Job) -> str:
     assert job.tool
     tool = job.tool
     bench = Bench(parts, Path(job.data_path), job.layout, tool.spec)
-    vetted = tool.origin.startswith("recipe:")
-    result, job.outcome = await bench.execute(tool.code, job.arguments, counts=vetted)
+    result, job.outcome = await bench.execute(tool.code, job.arguments, counts=_is_vetted(tool))
     if job.outcome is None:
         return job.end("failed", f"The tool {tool.name} gave no answer. {why(result)}")
     if not job.outcome.figures and all(leaf is None for leaf in leaves(job.outcome.result)):
@@ -64,9 +65,7 @@ def package(parts: Parts, job: Job, *, record: bool = True) -> Answer:
     answer = Answer(
         status=job.status or "failed",
         result=outcome.result if outcome else None,
-        method=_method(tool.spec.describe(job.arguments), outcome.rows)
-        if tool and outcome
-        else None,
+        method=_method(tool, job.arguments, outcome.rows) if tool and outcome else None,
         trust=job.trust if outcome else None,
         tool=ToolUse(name=tool.name, version=tool.version, path=str(path), parameters=job.arguments)
         if tool and outcome
@@ -105,18 +104,27 @@ def _output_stem(parts: Parts, job: Job) -> str:
     return str(parts.config.path("output_dir") / f"{operation}_{dataset}_{moment}")
 
 
-def _method(description: str, rows: dict[str, int]) -> str:
-    read = rows.get("read", 0)
+def _is_vetted(tool: Tool) -> bool:
+    return tool.origin.startswith("recipe:")
+
+
+def _method(tool: Tool, arguments: dict[str, Any], rows: dict[str, int]) -> str:
+    description, read = tool.spec.describe(arguments), rows.get("read", 0)
+    if not _is_vetted(tool):  # nothing tells which rows other code used
+        return f"{description}, from a table of {read:,} rows."
     matching = rows.get("matching", read)
-    used = rows.get("used", matching)
+    whole = rows.get("used", matching)
+    used = whole - rows.get("skipped", 0)
     left_out = [
         f"{count:,} {reason}"
         for count, reason in (
             (read - matching, "filtered out"),
-            (matching - used, "dropped for missing values"),
+            (matching - whole, "dropped for missing values"),
+            (whole - used, "in groups that allow no result"),
         )
         if count
     ]
-    if not left_out:
-        return f"{description}, on all {read:,} rows."
-    return f"{description}, on {used:,} of {read:,} rows ({', '.join(left_out)})."
+    extent = f"{used:,} of {read:,} rows ({', '.join(left_out)})" if left_out else None
+    gaps = rows.get("gaps")
+    partly = f"; {gaps:,} of them have missing values, which are left out" if gaps else ""
+    return f"{description}, on {extent or f'all {read:,} rows'}{partly}."
