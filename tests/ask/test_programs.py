@@ -48,3 +48,15 @@ def test_a_wrong_program_is_caught(desk, question, body, record_property):
     assert judged(desk, question, body).status == "failed"
     record_property("rule", rule(desk))
     assert rule(desk) not in ("crash", "syntax", "undefined-name")  # it must be plausible
+
+
+def test_a_scatter_plot_does_not_depend_on_the_order_of_its_points(desk):
+    body = (
+        "import matplotlib.pyplot as plt\n"
+        "plt.scatter(df['height'], df['girth'], c=df['branches'])\n"
+        "return {'points': len(df)}"
+    )
+    desk.configure(generation="model", validation={"max_repair_attempts": 0, "cross_check": "off"})
+    answer = desk.ask("Scatter plot of girth against height", program(body))
+    assert len(answer.artifacts) == 1, answer.errors
+    assert answer.method.endswith("from a table of 120 rows.")

@@ -100,13 +100,18 @@ class Stability(_TrialValidator):
             return [Finding(rule="not-repeatable", message=message)]
         for change in () if trial.order_matters else (_SHUFFLE, _REVERSE):
             moved = await trial.run(code, change)
-            if moved.result.status != "ok" or not same(value, moved.value):
+            if moved.result.status != "ok" or not same(_undrawn(value), _undrawn(moved.value)):
                 message = (
                     "The result changes when the rows are reordered. Use all rows, sort before "
                     "taking the first ones, and break ties."
                 )
                 return [Finding(rule="depends-on-order", message=message)]
         return []
+
+
+def _undrawn(value: Any) -> Any:
+    """Leave out the charts, whose pixels depend on the order in which points overlap."""
+    return {**value, "figures": None} if isinstance(value, dict) else value
 
 
 class Grounding(_TrialValidator):

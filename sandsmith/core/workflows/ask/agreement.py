@@ -1,5 +1,6 @@
 """Decides whether two programs gave the same answer, though in different shapes."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,15 @@ from typing import Any
 from sandsmith.core.figures import close, is_number, leaves
 
 _MOST_FIGURES = 5000
+# Words in a key that say which statistic its figure is.
+_STATISTICS = {
+    word: words.split()[0]
+    for words in (
+        *("p pvalue pval", "slope", "intercept", "correlation corr", "percent percentage pct"),
+        *("mean average avg", "median", "min minimum", "max maximum", "std sd", "var variance"),
+    )
+    for word in words.split()
+}
 
 
 @dataclass(frozen=True)
@@ -15,6 +25,11 @@ class Figure:
 
     value: int | float
     labels: frozenset[str]
+    key: str = ""
+
+    def statistics(self) -> set[str]:
+        words = re.findall(r"[a-z]+", self.key.casefold())
+        return {_STATISTICS[word] for word in words if word in _STATISTICS}
 
 
 def agrees_with_recipe(
@@ -35,6 +50,10 @@ def agrees_with_recipe(
     said = _texts(result)
     if groups and {_text(leaf) for leaf in leaves(result)} == names and len(records) <= 10:
         return ranked  # the question was "which"
+    if _mislabelled(found, _figures(reference)) or _concludes_otherwise(result, reference):
+        return False
+    if ranked and groups and _names_another(result, names):
+        return False
     if measures and "difference" in reference and len(found) == 1:
         return close(abs(found[0].value), reference["difference"])
     for labels, record in zip(named, records, strict=True):
@@ -44,8 +63,34 @@ def agrees_with_recipe(
             return False
     if measures:  # no group that was not asked for
         return not groups or len(found) < 2 * len(records) * len(records[0])
-    known = [abs(leaf) for leaf in leaves(reference) if is_number(leaf)]
-    return all(any(close(abs(figure.value), n) for n in known) for figure in found)
+    known = [leaf for leaf in leaves(reference) if is_number(leaf)]
+    if {"cohens_d", "rank_biserial"} & _texts(reference):  # either group may come first
+        known += [-n for n in known]
+    return all(any(close(figure.value, n) for n in known) for figure in found)
+
+
+def _mislabelled(found: list[Figure], known: list[Figure]) -> bool:
+    """Say whether a figure is named as one statistic, and has the value of another."""
+    kinds = [(figure.value, figure.statistics()) for figure in known]
+    computed = set().union(*(named for _, named in kinds))
+    for figure in found:
+        if len(claimed := figure.statistics()) == 1 and claimed <= computed:
+            equal = [named for value, named in kinds if close(abs(value), abs(figure.value))]
+            if equal and not any(claimed <= named for named in equal):
+                return True
+    return False
+
+
+def _concludes_otherwise(result: dict[str, Any], reference: dict[str, Any]) -> bool:
+    verdicts = (result.get(key) for key in ("significant", "is_significant"))
+    return any(isinstance(v, bool) and v != reference.get("significant", v) for v in verdicts)
+
+
+def _names_another(result: dict[str, Any], winners: set[str]) -> bool:
+    """Say whether a result lists the groups, and picks none of the winners from them."""
+    listed = _texts([item for item in result.values() if isinstance(item, dict | list)])
+    picked = {_text(item) for item in result.values() if isinstance(item, str)} & listed
+    return bool(picked) and not picked & winners
 
 
 def _covered(
@@ -73,6 +118,8 @@ def agree(first: dict[str, Any], second: dict[str, Any], keys: list[str]) -> boo
     """Say whether one result holds all of the other. Keys that the question named must match."""
     if keys:
         return all(agree({"": first.get(key)}, {"": second.get(key)}, []) for key in keys)
+    if any(_differ(first[key], second[key]) for key in first.keys() & second.keys()):
+        return False
     shared = _texts(first) & _texts(second)
     figures = sorted(map(_figures, (first, second)), key=len)
     plain = [{_text(v) for v in leaves(r) if isinstance(v, str | bool)} for r in (first, second)]
@@ -89,6 +136,12 @@ def agree(first: dict[str, Any], second: dict[str, Any], keys: list[str]) -> boo
             return False
         left.remove(match)
     return True
+
+
+def _differ(first: Any, second: Any) -> bool:
+    if is_number(first) and is_number(second):
+        return not close(first, second)
+    return type(first) is type(second) in (str, bool) and _text(first) != _text(second)
 
 
 def _match(first: Figure, second: Figure, shared: set[str]) -> bool:
@@ -112,15 +165,15 @@ def _parts(key: str) -> set[str]:
 
 
 def _figures(result: Any) -> list[Figure]:
-    def walk(value: Any, labels: frozenset[str]) -> Iterator[Figure]:
+    def walk(value: Any, labels: frozenset[str], name: str) -> Iterator[Figure]:
         if is_number(value):
-            yield Figure(value, labels)
+            yield Figure(value, labels, name)
         elif isinstance(value, dict):
             beside = labels | {_text(item) for item in value.values() if isinstance(item, str)}
             for key, item in value.items():
-                yield from walk(item, beside | _parts(key))
+                yield from walk(item, beside | _parts(key), key)
         elif isinstance(value, list):
             for item in value:
-                yield from walk(item, labels)
+                yield from walk(item, labels, name)
 
-    return list(walk(result, frozenset()))[:_MOST_FIGURES]
+    return list(walk(result, frozenset(), ""))[:_MOST_FIGURES]

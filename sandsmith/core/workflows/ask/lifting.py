@@ -5,11 +5,17 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from sandsmith.questions.tokens import word_set
 from sandsmith.registry import Parameter, ToolSpec
 from sandsmith.registry.records import Holds
 
 ENTRY_POINT = "run"
 _PLAIN_NUMBERS = (0, 1, 100)
+# In code, one of these may be an instruction to pandas as well as a name in the table.
+_PANDAS_WORDS = word_set(
+    "count size sum mean median min max std var first last average all any index columns "
+    "left right both inner outer"
+)
 
 
 def without_example(code: str) -> str:
@@ -50,6 +56,8 @@ def lift(
     parameters: list[Parameter] = []
     for value in dict.fromkeys(given) if _takes_only_table(run) else ():
         if not _can_lift(value, tree, run, given):
+            continue
+        if isinstance(value, str) and value not in columns and _tests_others(tree, given, columns):
             continue
         kind: Any = "column" if value in columns else _KINDS[type(value)]
         stem = "value" if kind == "string" else "column" if kind == "column" else "number"
@@ -101,6 +109,20 @@ def _mentions(tree: ast.AST) -> set[str]:
     return {text for text in _constants(tree) if isinstance(text, str)} - keys - created
 
 
+def _tests_others(tree: ast.Module, given: list[Any], columns: set[str]) -> bool:
+    """Say whether code picks by a text that the question lacks, as it might for "the rest"."""
+    picked: list[ast.AST] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Compare | ast.List | ast.Set):
+            picked.append(node)
+        elif isinstance(node, ast.Subscript):
+            picked.append(node.slice)
+        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("eq", "ne", "get"):
+            picked += node.args
+    texts = {text for node in picked for text in _constants(node) if isinstance(text, str)}
+    return bool(texts & _mentions(tree) - columns - _PANDAS_WORDS - set(given))
+
+
 def _can_lift(value: Any, tree: ast.Module, run: ast.FunctionDef, given: list[Any]) -> bool:
     inside = [constant for constant in _constants(run) if type(constant) is type(value)]
     if not inside.count(value) or _constants(tree).count(value) != inside.count(value):
@@ -112,6 +134,8 @@ def _can_lift(value: Any, tree: ast.Module, run: ast.FunctionDef, given: list[An
         in_text = any(str(value) in text for text in _constants(tree) if isinstance(text, str))
         once = numbers.count(value) == given.count(value) == 1
         return once and not (foreign or in_text or abs(value) <= 2 or value in _PLAIN_NUMBERS)
+    if value in _PANDAS_WORDS:
+        return False
     keys = [key for node in ast.walk(run) if isinstance(node, ast.Dict) for key in node.keys]
     for node in ast.walk(tree):
         if value in (getattr(node, "attr", None), isinstance(node, ast.keyword) and node.arg):
@@ -128,7 +152,10 @@ def _is_docstring(node: ast.AST, run: ast.FunctionDef) -> bool:
 
 
 def _word(value: Any) -> re.Pattern[str]:
-    return re.compile(rf"(?<![^\W_]){re.escape(str(value))}(?![^\W_])", re.IGNORECASE)
+    text = re.escape(str(value))
+    if not isinstance(value, str):
+        text = rf"(?<!\d\.){text}(?!\.\d)"  # 5 is not in 2.5
+    return re.compile(rf"(?<![^\W_]){text}(?![^\W_])", re.IGNORECASE)
 
 
 class _Replacer(ast.NodeTransformer):

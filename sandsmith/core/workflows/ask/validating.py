@@ -20,7 +20,8 @@ MEANING_CHECKS = (*STATIC_CHECKS, "swallowed-errors", "output", "stability", "gr
 _DISAGREEMENT = Finding(
     rule="disagreement",
     message="An independent calculation gives another answer. Read the question again, and "
-    "check the filters, the statistic and the grouping.",
+    "check the filters, the statistic, the grouping and the name of each figure. "
+    "Round only if asked.",
 )
 
 
