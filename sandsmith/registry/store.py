@@ -62,7 +62,9 @@ class Registry:
             for tool in kin:
                 if tool.status in _LIVE and tool.code == code:
                     return tool
-            alike = (t.name for t in kin if t.spec.defaults() == spec.defaults() or not t.trust)
+            # Taking a name retires the tool that has it, so that must be for the same question.
+            others = {t.name for t in kin if t.trust and _purpose(t.spec) != _purpose(spec)}
+            alike = (t.name for t in kin if t.name not in others)
             name = name or next(alike, None) or _free_name(index, spec.name)
             versions = (tool.version for tool in kin if tool.name == name)
             tool = Tool(
@@ -83,6 +85,9 @@ class Registry:
         with transaction(self._index, write=True) as index:
             known = _select(index, "name = ? AND version = ?", tool.name, tool.version)
             current = known[0] if known else tool
+            if _overtaken(tool, current, status, changes.get("code", tool.code)):
+                latest = _select(index, "name = ?", tool.name)[-1]
+                current = tool.model_copy(update={"version": latest.version + 1, "digest": ""})
             if _ORDER[status] < _ORDER[current.status] or status == current.status == "active":
                 return current
             if status == "active":
@@ -188,6 +193,17 @@ class Registry:
 def _select(index: sqlite3.Connection, clause: str, *values: object) -> list[Tool]:
     rows = index.execute(f"SELECT record FROM tools WHERE {clause} ORDER BY name, version", values)
     return [Tool.model_validate(json.loads(record)) for (record,) in rows]
+
+
+def _purpose(spec: ToolSpec) -> object:
+    return [value for value, _ in spec.slots] or spec.defaults()
+
+
+def _overtaken(held: Tool, current: Tool, status: Status, code: str) -> bool:
+    """Say whether another run that shared a draft has made something else of it."""
+    if held.status != "draft" or current.status == "draft" or status not in ("staged", "rejected"):
+        return False
+    return code != current.code or (status, current.status) == ("staged", "rejected")
 
 
 def _free_name(index: sqlite3.Connection, wanted: str) -> str:

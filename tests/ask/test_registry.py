@@ -113,3 +113,27 @@ def test_a_stored_registry_of_each_format_opens_and_runs(desk, trees, stored):
     }
     again = desk.ask("What is the geometric mean of height?")
     assert (again.reused, again.usage["model_calls"]) == (True, 0)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (("rejected", "x"), ("staged", "x")),
+        (("staged", "mended"), ("rejected", "broken")),
+        (("staged", "mended"), ("staged", "otherwise")),
+    ],
+)
+def test_runs_that_share_a_draft_keep_their_own_outcomes(registry, first, second):
+    draft = registry.draft(spec(), "x", "model:m", "q")
+    moved = [registry.move(draft, status, code=code) for status, code in (first, second)]
+    assert [(tool.status, tool.code) for tool in moved] == [first, second]
+    assert registry.tools() == moved
+    assert all(registry.path(tool).read_text().endswith(tool.code) for tool in moved)
+
+
+def test_a_tool_for_another_value_does_not_retire_the_first(registry):
+    for limit in (50, 60):
+        asked = spec().model_copy(update={"slots": [(limit, None)]})
+        tool = registry.draft(asked, f"x = {limit}", "model:m", "q")
+        registry.move(registry.move(tool, "staged", trust="checked"), "active")
+    assert [tool.status for tool in registry.tools()] == ["active", "active"]
