@@ -22,6 +22,13 @@ from sandsmith.registry.files import safe_name
 
 Record = dict[str, Any]
 
+_FIELDS: dict[str, tuple[Any, str]] = {
+    "id": (str | int, "text or a whole number"),
+    "data": (str, "a file's name"),
+    "question": (str, "text"),
+    "expect": (list | dict | None, "a list such as [42], an object, or null"),
+}
+
 
 @dataclass(frozen=True)
 class Case:
@@ -33,10 +40,9 @@ class Case:
 
 def read_cases(path: Path) -> list[Case]:
     """Read a JSON Lines file. Every line is checked before any question is asked."""
-    needed = ("id", "data", "question", "expect")
-    cases: dict[str | int, Case] = {}
+    cases: dict[str, Case] = {}
     try:
-        lines = path.read_bytes().decode("utf-8-sig").split("\n")
+        lines = path.read_text("utf-8-sig").split("\n")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -45,25 +51,35 @@ def read_cases(path: Path) -> list[Case]:
         if not line.strip():
             continue
         try:
-            given = json.loads(line)
-        except (ValueError, RecursionError):
-            given = None
-        kinds = {"id": str | int, "data": str, "question": str, "expect": list | dict | None}
-        if not isinstance(given, dict) or not all(
-            key in given and isinstance(given[key], kinds[key]) for key in needed
-        ):
-            raise InputError(
-                f"{path}, line {number}: a case is a JSON object with {', '.join(needed)}."
-            )
-        if given["expect"] in ([], {}):
-            raise InputError(f"{path}, line {number}: expect is empty, so any answer would pass.")
-        if given["id"] in cases:
-            raise InputError(f"{path}, line {number}: the id {given['id']!r} is used twice.")
-        data = path.parent / given["data"]
-        cases[given["id"]] = Case(given["id"], data, given["question"], given.get("expect"))
+            case = _case(line, path.parent)
+            if cases.setdefault(str(case.id), case) is not case:
+                raise ValueError(f"the id {case.id!r} is used twice")
+        except ValueError as error:
+            raise InputError(f"{path}, line {number}: {error}.") from error
     if not cases:
         raise InputError(f"{path} has no cases.")
     return list(cases.values())
+
+
+def _case(line: str, folder: Path) -> Case:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"it holds {constant}")
+
+    form = f"a case is a JSON object on one line, with {', '.join(_FIELDS)}"
+    try:
+        given = json.loads(line, parse_constant=refuse)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{form}, and this is not JSON ({getattr(error, 'msg', error)})") from None
+    for key, (kind, in_words) in _FIELDS.items():
+        if not isinstance(given, dict) or key not in given:
+            raise ValueError(f"{form}, and this has no {key}")
+        if not isinstance(given[key], kind):
+            raise ValueError(f"{key} must be {in_words}")
+    if given["expect"] in ([], {}):
+        raise ValueError("expect is empty, so any answer would pass")
+    if "\0" in given["data"]:
+        raise ValueError("data is not a file's name")
+    return Case(given["id"], folder / given["data"], given["question"], given["expect"])
 
 
 async def answer_all(
@@ -128,17 +144,29 @@ def _finished(out: Path) -> dict[tuple[Any, str], Record]:
             file.seek(0)
             *lines, rest = file.read().split(b"\n")
             records = [json.loads(line) for line in lines if line.strip()]
-            done = {(r["id"], r["question"]): r for r in records if r["status"]}
-            if rest and not b'{"id":'.startswith(rest[:6]):
+            done = {(r["id"], r["question"]): r for r in records if _is_answer(r)}
+            if len(done) < len({(r["id"], r["question"]) for r in records}) or not _is_cut(rest):
                 raise ValueError(rest)
             file.truncate(file.tell() - len(rest))
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from error
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(
             f"{out} holds something other than answers. Choose another --out."
         ) from error
     return done
+
+
+def _is_answer(record: Any) -> bool:
+    return isinstance(record, dict) and {"status", "result", "usage"} <= record.keys()
+
+
+def _is_cut(line: bytes) -> bool:
+    """Say whether an unfinished line is the start of an answer, and not someone else's text."""
+    try:
+        return _is_answer(json.loads(line))
+    except ValueError:
+        return b'{"id":'.startswith(line[:6])
 
 
 def _append(out: Path, record: Record) -> None:

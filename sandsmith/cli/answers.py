@@ -48,7 +48,10 @@ def _show(result: Mapping[str, Any], title: str = "") -> None:
         if isinstance(value, dict) and all(isinstance(row, dict) for row in value.values()):
             value = [{"": label, **row} for label, row in value.items()]
         elif isinstance(value, dict):
-            value = [{key: label, "value": item} for label, item in value.items()]
+            value = [
+                {"" if key == "value" else key: label, "value": item}
+                for label, item in value.items()
+            ]
         header = list(dict.fromkeys(name for row in value for name in row))
         rows = ([cell(row.get(name)) for name in header] for row in value[:_MOST_ROWS])
         print_table(header, rows, key if len(result) > 1 else "")

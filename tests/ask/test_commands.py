@@ -10,6 +10,8 @@ from typer.testing import CliRunner
 import sandsmith
 from sandsmith.app.cases import verdict
 from sandsmith.cli import build
+from sandsmith.cli.answers import show_answer
+from sandsmith.core.workflows.ask.answer import Answer
 
 PLAN = {"operation": "aggregate", "metrics": ["mean of height"], "group_by": ["plot"]}
 ASK = ("ask", "Mean height by plot", "orchard.csv")
@@ -152,3 +154,8 @@ def test_eval_scores_and_resumes(trees):
 )
 def test_verdicts(expect, result, expected):
     assert verdict(expect, {"status": "answered", "result": result}) == expected
+
+
+def test_a_table_under_the_key_value_keeps_its_labels(capsys):
+    show_answer(Answer(status="answered", result={"value": {"north": 3}}), json=False, told=set())
+    assert "north" in capsys.readouterr().out
