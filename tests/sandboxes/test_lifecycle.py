@@ -123,6 +123,34 @@ def test_killing_the_warm_interpreter_loses_only_its_sandboxes(tmp_path, isolati
         assert app.open_sandbox().run("1").value == "1"
 
 
+def test_a_sandbox_that_outlives_its_application_says_so(tmp_path):
+    async def scenario():
+        with sandsmith.Sandsmith({"home": tmp_path, "sandbox": {"preload": []}}) as app:
+            async with app.open_async_sandbox() as bridged:
+                with app.open_sandbox() as box:
+                    app.close()
+                    with pytest.raises(SandboxClosedError, match="with its Sandsmith"):
+                        box.run("1")
+                with pytest.raises(SandboxClosedError, match="with its Sandsmith"):
+                    await bridged.run("1")
+
+    asyncio.run(scenario())
+
+
+def test_a_fork_of_the_host_is_refused_and_closes_nothing():
+    script = (
+        "import os, signal, sandsmith\n"
+        "with sandsmith.open_sandbox(preload=[]) as box:\n"
+        "    if os.fork():\n"
+        "        os.wait()\n"
+        "    signal.alarm(30)\n"
+        "    print(box.run('1').value)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert done.stdout == b"1\n"
+    assert done.stderr.count(b"in a fork of the process") == 1
+
+
 def test_clean_removes_a_killed_runs_files_and_spares_a_live_ones(tmp_path):
     config = {"sandbox": {"preload": [], "options": options("landlock")}}
 
