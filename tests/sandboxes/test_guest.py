@@ -1,16 +1,20 @@
 """Behaviour of the guest beyond the conformance suite."""
 
 import asyncio
+import contextlib
 import errno
+import os
 import shutil
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from importlib.machinery import FileFinder, SourceFileLoader
 from pathlib import Path
 
 import pytest
 
 from sandsmith.core import SandboxFileError
+from sandsmith.core.guest.files import Files, Upload
 from tests.sandboxes.support import alive, eventually, options
 
 BOTH = pytest.mark.parametrize("isolation", ["namespaces", "landlock"])
@@ -98,6 +102,20 @@ def test_a_write_that_does_not_fit_keeps_the_old_file(app, isolation):
             box.write("a", bytes(3 << 20))
         assert caught.value.errno == errno.ENOSPC
         assert (box.read("a"), box.exec(["ls", "-A"]).stdout) == (b"old", "a\n")
+
+
+def test_import_finds_a_module_written_within_one_tick_of_the_clock(tmp_path, monkeypatch):
+    def replace_while_the_clock_stands(*arguments, **keywords):
+        os.rename(*arguments, **keywords)
+        os.utime(tmp_path, (1, 1))
+
+    os.utime(tmp_path, (1, 1))
+    finder = FileFinder(str(tmp_path), (SourceFileLoader, [".py"]))
+    assert finder.find_spec("fresh") is None
+    monkeypatch.setattr(os, "replace", replace_while_the_clock_stands)
+    with contextlib.closing(Upload(Files(str(tmp_path), str(tmp_path)), "fresh.py")) as upload:
+        upload.commit()
+    assert finder.find_spec("fresh")
 
 
 def test_memory_is_limited_between_calls_too(app):

@@ -6,6 +6,7 @@ import contextlib
 import errno
 import os
 import stat
+import time
 
 from .reactor import write_all
 
@@ -61,11 +62,23 @@ class Files:
             folder = inner
         return folder, name
 
+    def announce_module(self, folder: int) -> None:
+        """Make `import` notice a new file in `folder`, or a new package in the workspace.
+
+        It lists a folder again only once the folder's time has changed, and before Linux 6.13
+        that clock ticks less often than calls arrive.
+        """
+        now = time.time_ns()
+        with contextlib.suppress(OSError):
+            os.utime(".", ns=(now, now), dir_fd=folder)
+            os.utime(self._roots[0], ns=(now, now), follow_symlinks=False)
+
 
 class Upload:
     """A file on its way in. It replaces the old one only once it is whole."""
 
     def __init__(self, files: Files, path: str) -> None:
+        self._files = files
         self._folder, self._name = files.locate(path, create=True)
         self._draft = f".upload-{os.urandom(8).hex()}"
         self._fd = -1
@@ -82,6 +95,8 @@ class Upload:
 
     def commit(self) -> None:
         os.replace(self._draft, self._name, src_dir_fd=self._folder, dst_dir_fd=self._folder)
+        if self._name.endswith(".py"):
+            self._files.announce_module(self._folder)
 
     def close(self) -> None:
         if self._fd >= 0:
