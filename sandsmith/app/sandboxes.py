@@ -49,6 +49,8 @@ class Sandboxes:
         """Resolve `mode`. `auto` never settles for less isolation than was asked."""
         if settings.mode != "auto":
             return settings.mode, self.backend(settings.mode, settings.options)
+        if settings.options.get("runtime"):  # such as gVisor, which subprocess cannot stand in for
+            return "docker", self._automatic("docker", settings.options)
         local = self._automatic("subprocess", settings.options)
         if local.capabilities:
             return "subprocess", local

@@ -1,5 +1,6 @@
 """The backend on machines that allow less: no root, no namespaces, no Landlock, no Linux."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -8,8 +9,9 @@ from pathlib import Path
 import pytest
 
 import sandsmith
+from sandsmith.backends.docker.backend import DockerBackend, DockerOptions
 from sandsmith.backends.local.runtime import visible_paths
-from sandsmith.core import ConfigError, ServiceError, UnsupportedError
+from sandsmith.core import ConfigError, SandboxSpec, ServiceError, UnsupportedError
 from tests.sandboxes.support import options
 
 TOUR = """
@@ -93,11 +95,33 @@ def test_no_isolation_warns_and_refuses_to_promise_no_network(app, caplog):
 
 
 def test_auto_takes_both_backends_options_and_refuses_others(app):
-    app.open_sandbox(options={"pool_size": 0, "runtime": "runsc"}).close()
+    app.open_sandbox(options={"pool_size": 0, "packages": ["polars"]}).close()
     with pytest.raises(ConfigError, match="isolation"):
         app.open_sandbox(options={"isolatoin": "none"})
     with pytest.raises(ConfigError, match="narrower"):
         app.open_sandbox(options={"read_only_paths": ["/"]})
+
+
+def test_auto_never_drops_a_runtime_that_was_asked_for(app):
+    with pytest.raises(ServiceError, match="Cannot reach Docker"):
+        app.open_sandbox(options={"runtime": "runsc"})
+
+
+@pytest.mark.parametrize("mark", ["pyvenv.cfg", "conda-meta"])
+def test_keys_beside_an_environments_certificates_are_hidden(tmp_path, monkeypatch, mark):
+    (tmp_path / "ssl/private").mkdir(parents=True)
+    for name in (mark, "ssl/cacert.pem", "ssl/server.key"):
+        (tmp_path / name).touch()
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    shown = [path for path in visible_paths([], []) if path.startswith(f"{tmp_path}/ssl")]
+    assert shown == [f"{tmp_path}/ssl/cacert.pem"]
+
+
+def test_an_unwritable_state_folder_is_named_by_docker(tmp_path):
+    (tmp_path / "file").touch()
+    backend = DockerBackend(DockerOptions(), tmp_path / "file/docker")
+    with pytest.raises(ConfigError, match=r"file/docker.*paths\.sandbox_workspace"):
+        asyncio.run(backend.start(SandboxSpec(), []))
 
 
 def test_a_private_folder_inside_the_runtime_is_cut_out(tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from sandsmith.backends.docker.attachment import Attachment
 from sandsmith.backends.docker.image import Recipe, pull
 from sandsmith.backends.owners import LABEL, Owner
 from sandsmith.core.component import PluginOptions
-from sandsmith.core.errors import ServiceError, UnsupportedError
+from sandsmith.core.errors import ConfigError, ServiceError, UnsupportedError
 from sandsmith.core.guest_backend import GuestBackend
 from sandsmith.core.guest_connection import GuestConnection
 from sandsmith.core.loop_thread import in_thread
@@ -81,7 +81,13 @@ class DockerBackend(GuestBackend):
         return await super().open(spec)
 
     async def start(self, spec: SandboxSpec, arguments: list[str]) -> GuestConnection:
-        labels = self._owner.labels()
+        try:
+            labels = self._owner.labels()
+        except OSError as error:
+            raise ConfigError(
+                f"Cannot write in {self.workdir}: {error.strerror}. Set SANDSMITH_HOME or "
+                "paths.sandbox_workspace to a writable folder."
+            ) from error
         container = await self._ask(lambda: self._create(spec, arguments, labels))
         try:
             streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _PYTHON_PARTS = ("bin", "lib", "lib64", "include")
-_SYSTEM_PARTS = (*_PYTHON_PARTS, "sbin", "lib32", "libexec", "share", "ssl")
+_CERTIFICATES = ("ssl/certs", "ssl/cert.pem", "ssl/cacert.pem", "ssl/openssl.cnf")  # never keys
+_SYSTEM_PARTS = (*_PYTHON_PARTS, "sbin", "lib32", "libexec", "share", *_CERTIFICATES)
 _FROM_ETC = """
     alternatives fonts ld.so.cache localtime timezone mime.types *-release *_version protocols
     services resolv.conf ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/tls/cert.pem
