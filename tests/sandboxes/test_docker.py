@@ -86,14 +86,14 @@ def test_the_image_has_the_hosts_library_versions(tmp_path, settings):
         assert app.open_sandbox().run(code).value == on_host is not None
 
 
-def test_a_killed_host_leaves_no_container(tmp_path, settings, containers):
+def test_a_killed_host_leaves_no_container(tmp_path, settings, engine, containers):
+    def running():
+        return [engine.inspect_container(name)["State"]["Running"] for name in containers()]
+
     with host_program(config(tmp_path, settings, pool_size=1), "1") as host:
-        assert containers()
+        eventually(lambda: running() == [True, True])  # the one in use, and the spare
         host.kill()
-    # One that was created and not yet started has no guest to end it, and waits for `reap`.
-    backend = DockerBackend(DockerOptions(**settings), tmp_path / "sandboxes/docker")
-    eventually(lambda: len(containers()) <= 1, seconds=30)
-    eventually(lambda: asyncio.run(backend.reap()) >= 0 and not containers(), seconds=30)
+    eventually(lambda: not containers(), seconds=30)
 
 
 def test_reaping_removes_only_a_dead_owners_containers(tmp_path, settings, engine, containers):
