@@ -12,13 +12,15 @@ from sandsmith.core.errors import InputError
 from sandsmith.core.workflows.improve import graph as improve
 from sandsmith.core.workflows.improve.harness.outcomes import alike, plain
 from sandsmith.core.workflows.improve.harness.timing import verdict
+from sandsmith.core.workflows.improve.reach import unreached
 from tests.workflow_support import EXAMPLES
 
 slow = pytest.mark.slow
 
 
-def judged(rig, old, new, tests=None, **settings):
+def judged(rig, old, new, tests=None, entry=None, **settings):
     given = {"initial_code": old, "tests": tests, "auto": True, "max_iterations": 1}
+    given["entry_point"] = entry
     return rig.graph(improve, [new], **settings).invoke(given)["history"][0]
 
 
@@ -33,6 +35,7 @@ CHANGES = {
     "a changed input": ("xs: list[int]", "return [*xs, 0]", "xs += [0]; return xs", "f([])"),
     "other printing": ("s: str", "print(s.strip())", "print(s)", "f(' ')"),
     "a generator": ("n: int", "yield from range(n % 9)", "yield from range(n % 9 or 1)", "f(0)"),
+    "another order": ("", "return {1: 1, 2: 2}", "return {2: 2, 1: 1}", "f()"),
     "no hints": ("xs", "return len(xs[1:])", "return len(xs) - 1", "f([])"),
 }
 
@@ -110,6 +113,39 @@ def test_finding_nothing_to_compare_is_not_sameness(rig):
     assert (found["comparison"]["behaviour"], found["decision"]) == ("unknown", "rejected")
 
 
+OTHER = "def f(n: bool):\n    return n\ndef _g():\n    return 1\ndef other():\n    return 1\n"
+UNSEEN = {
+    "a closure": ("def f():\n    return [lambda: 1]", "1", "2", "returns a function"),
+    "an option": ("def f(key=None):\n    return key and 1", "1", "2", "No call gave key"),
+    "a parameter": ("def f(flag: bool):\n    return flag", "flag", "on", "renames or drops"),
+    "another function": (OTHER, "1", "2", "also changes other, and"),
+}
+
+
+@pytest.mark.parametrize(("old", "this", "that", "said"), UNSEEN.values(), ids=UNSEEN)
+def test_a_change_that_no_call_can_show_is_not_accepted_unseen(rig, old, this, that, said):
+    found = judged(rig, old, old.replace(this, that), entry="f")
+    assert (found["comparison"]["behaviour"], found["decision"]) == ("unknown", "rejected")
+    assert said in found["objections"][0]
+
+
+def test_accepting_on_guessed_types_is_warned_of(rig):
+    given = {"initial_code": "def f(x):\n    return x", "auto": True, "max_iterations": 1}
+    graph = rig.graph(improve, ["def f(x):\n    return x  # as it is"], improve={"noise": 100})
+    end = graph.invoke(given)
+    assert (end["status"], "x was guessed" in end["warnings"][0]) == ("improved", True)
+
+
+def test_a_version_may_take_more_but_not_lose_the_rest_of_the_file():
+    old = "import math\nLIMIT = 1\ndef f(a, *, b=1): pass\nif __name__ == '__main__': f(1)"
+    wider = old.replace("import math", "").replace("*, b=1", "b=1, c=2")
+    assert unreached(old, wider, "f", whole_file=True) is None
+    bare = "def f(a, *, b=1): return"
+    assert "LIMIT, the statement at line 4" in unreached(old, bare, "f", whole_file=True)
+    assert unreached(old, bare, "f", whole_file=False) is None
+    assert "parameter" in unreached(old, "def f(a): pass", "f", whole_file=False)
+
+
 def test_without_hints_the_tests_give_the_types(rig):
     old = "def f(d):\n    return max(d.values(), default=0)"
     new = "def f(d):\n    return max(d.values())"
@@ -168,7 +204,7 @@ VALUES = st.recursive(
 
 @given(VALUES)
 def test_a_value_is_like_its_copy_and_unlike_its_wrapping(value):
-    assert alike(plain(value), plain(json.loads(json.dumps(value, sort_keys=True))))
+    assert alike(plain(value), plain(json.loads(json.dumps(value))))
     assert not alike(plain(value), plain([value]))
 
 

@@ -1,5 +1,6 @@
 """The improve graph, with a scripted model and real sandboxes."""
 
+import ast
 import asyncio
 import stat
 from pathlib import Path
@@ -117,6 +118,21 @@ def test_a_named_output_keeps_its_link_and_mode_and_a_thread_can_be_reused(rig):
     end = graph.invoke({"problem_description": "Five.", "max_iterations": 0}, THREAD)
     assert (end["code"], Path("real.py").read_text()) == (version(5), version(0))
     assert stat.S_IMODE(Path("real.py").stat().st_mode) == 0o700
+
+
+@pytest.mark.parametrize("letter", ["é", "中"])
+def test_a_file_in_a_declared_encoding_keeps_its_meaning(rig, letter):
+    code = "# coding: latin-1\n" + version(repr(letter))
+    given = {"initial_code": code, "max_iterations": 0, "output_path": "out.py"}
+    rig.graph(improve, []).invoke(given)
+    assert ast.parse(Path("out.py").read_bytes()).body[0].body[0].value.value == letter
+
+
+def test_a_secret_that_needs_escaping_is_hidden_too(rig):
+    tests = "import os\nassert solve_problem() == 1, [os.environ['TOKEN']]"
+    graph = rig.graph(improve, [], sandbox={"env": {"TOKEN": 's3cret"\\\nvalue'}})
+    end = graph.invoke({"initial_code": version(0), "tests": tests, "max_iterations": 0})
+    assert "['$TOKEN']" in end["test_results"]["failures"][0]["message"]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
@@ -116,7 +117,11 @@ def without_secrets(text: str, config: Config) -> str:
     """Hide the values of `sandbox.env` in what code printed, before it is stored or prompted."""
     for name, value in sorted(config.sandbox.env.items(), key=lambda item: -len(item[1])):
         if len(value) >= _SHORTEST_SECRET:
-            text = text.replace(value, f"${name}")
+            # A `repr` escapes quotes and line ends, and a JSON report escapes those again.
+            forms = (value, repr(value)[1:-1])
+            quoted = (json.dumps(form, ensure_ascii=False)[1:-1] for form in forms)
+            for form in sorted({*forms, *quoted}, key=len, reverse=True):
+                text = text.replace(form, f"${name}")
     return text
 
 

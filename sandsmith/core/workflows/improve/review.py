@@ -1,7 +1,9 @@
 """The steps of `improve` that judge a proposal, and the one that ends the run."""
 
+import io
 import re
 import stat
+import tokenize
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from langgraph.types import interrupt
 from sandsmith.core.events import report_warning
 from sandsmith.core.workflows.improve import bench
 from sandsmith.core.workflows.improve.job import Job
+from sandsmith.core.workflows.improve.reach import unreached
 from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.runs import digest_of, save_beside
 from sandsmith.registry.files import write_atomically
@@ -33,6 +36,10 @@ def read_answer(answer: Any) -> tuple[str, str] | None:
 async def compare(parts: Parts, job: Job) -> str:
     latest = job.rounds[-1]
     found = latest.comparison = await bench.compare(parts, job, latest.before, latest.after)
+    own = job.request.initial_code is not None
+    found.gap = found.gap or unreached(
+        latest.before.code, latest.after.code, job.entry_point, whole_file=own
+    )
     return f"behaviour {found.behaviour}" + (f", {found.timing}" if found.timing else "")
 
 
@@ -67,6 +74,8 @@ async def review(parts: Parts, job: Job) -> str:
                 job.request.auto = True
     if latest.decision is None:
         job.decide("rejected" if latest.objections else "accepted")
+        if latest.decision == "accepted" and latest.comparison and latest.comparison.caveat:
+            report_warning(f"Version {number} was accepted unseen. {latest.comparison.caveat}")
         return " ".join([f"version {number} {latest.decision}.", *latest.objections])
     return f"version {number}: {latest.decision}"
 
@@ -83,9 +92,9 @@ async def finish(parts: Parts, job: Job) -> str:
 
 def _save(path: Path, job: Job) -> Path:
     """Write the result, but never over what somebody wrote there while the run was paused."""
-    content = job.best.code.encode()
-    with suppress(OSError, UnicodeDecodeError):
-        if path.read_text("utf-8-sig") == job.best.code:
+    content = _encoded(job.best.code)
+    with suppress(OSError, UnicodeError, SyntaxError), tokenize.open(path) as file:
+        if file.read() == job.best.code:
             return path
     if digest_of(path) not in (job.output_was, None):
         other = save_beside(path, content)
@@ -97,3 +106,11 @@ def _save(path: Path, job: Job) -> Path:
     if mode is not None:
         target.chmod(mode)
     return path
+
+
+def _encoded(code: str) -> bytes:
+    """Encode code as its `coding` comment says or, where that cannot hold it, overrule that."""
+    try:
+        return code.encode(tokenize.detect_encoding(io.BytesIO(code.encode()).readline)[0])
+    except (SyntaxError, UnicodeError, LookupError):
+        return f"# coding: utf-8\n{code}".encode()

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .outcomes import Call, Outcome, difference, observe, written
+from .outcomes import Call, Outcome, difference, observe, opaque, written
 from .workers import Died, Version
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ class Comparison:
         returned: On how many of those it raised nothing.
         skipped: How many it did not finish, for want of time, memory or stack.
         smallest: The shortest call found on which they differ, and what each did.
+        opaque: The type of something returned whose content cannot be compared.
     """
 
     def __init__(self, old: Version, new: Version, entry: str) -> None:
@@ -49,6 +50,7 @@ class Comparison:
         self._timed: dict[bytes, float] = {}
         self.compared = self.returned = self.skipped = 0
         self.smallest: dict[str, str] | None = None
+        self.opaque: str | None = None
 
     def differs(self, call: Call, seconds: float | None = None, *, valid: bool = True) -> bool:
         """Compare one call. Unless it is known to be `valid`, the old version may turn it down."""
@@ -74,6 +76,7 @@ class Comparison:
             new = outcome(self._new, packed, 1 + 20 * old.seconds, True)
         self.compared += 1
         self.returned += old.ending == "returned"
+        self.opaque = self.opaque or opaque(old.value)
         if old.ending == new.ending == "returned":
             self._timed[packed] = old.seconds + new.seconds
         return difference(old, new)
@@ -86,6 +89,9 @@ class Comparison:
         from_tests = self.smallest
 
         def probe(call: Call) -> None:
+            nonlocal deadline
+            # The clock starts here, since on a busy machine hypothesis can take all of it to start.
+            deadline = deadline or time.monotonic() + seconds / len(REACHES)
             shrinking = self.smallest is not from_tests
             if time.monotonic() > deadline or (self.skipped >= skips and not shrinking):
                 raise Enough
@@ -93,7 +99,7 @@ class Comparison:
                 raise _Differs
 
         for reach in REACHES:
-            skips, deadline = self.skipped + _MOST_SKIPS, time.monotonic() + seconds / len(REACHES)
+            skips, deadline = self.skipped + _MOST_SKIPS, 0.0
             with contextlib.suppress(_Differs):
                 inputs.search(reach, max(1, examples // len(REACHES)), probe)
             if self.smallest:

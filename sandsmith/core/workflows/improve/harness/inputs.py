@@ -40,6 +40,7 @@ class Inputs:
 
     Attributes:
         guessed: The parameters whose types neither hints nor tests gave.
+        unvaried: The optional parameters that no call will give.
     """
 
     def __init__(self, function: Any, samples: Sequence[Call], sources: Sequence[str]) -> None:
@@ -50,11 +51,13 @@ class Inputs:
                 for name, value in signature.bind(*args, **kwargs).arguments.items():
                     seen.setdefault(name, []).append(value)
         self.guessed: list[str] = []
+        self.unvaried: list[str] = []
         self._parameters: list[tuple[inspect.Parameter, Any]] = []
         hints = _hints(function)
         for name, parameter in signature.parameters.items():
             hint = hints.get(name)
             if parameter.kind is parameter.VAR_KEYWORD:
+                self.unvaried += [] if name in seen else [f"**{name}"]
                 continue
             if parameter.kind is parameter.VAR_POSITIONAL:
                 hint = _generic(tuple, hint or int, ...)
@@ -63,6 +66,7 @@ class Inputs:
             elif hint is None and isinstance(parameter.default, int | float | str):
                 hint = type(parameter.default)
             elif hint is None and parameter.default is not parameter.empty:
+                self.unvaried.append(name)
                 continue
             elif hint is None or _bare(hint) in _VAGUE:
                 self.guessed.append(name)

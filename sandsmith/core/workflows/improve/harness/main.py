@@ -105,12 +105,17 @@ def compare(job: Job) -> dict[str, Any]:
     comparison, report = Comparison(old, new, entry), {}
     for call in samples:
         comparison.differs(call, seconds if all(job["record"]) else None)
+    from_tests = comparison.compared
     try:
         inputs = _inputs(job, job["old"], samples)
         if inputs.takes_nothing:
             comparison.differs(((), {}), seconds)
         else:
             comparison.search(inputs, job["examples"], job["search_seconds"])
+            if comparison.skipped and comparison.compared == from_tests:
+                report["caveat"] = "Only the tests' calls were compared."
+        if inputs.unvaried:
+            report["gap"] = f"No call gave {', '.join(inputs.unvaried)}. Add a hint or a test."
         if inputs.guessed:
             report["caveat"] = f"The type of {', '.join(inputs.guessed)} was guessed. Add hints."
     except (EOFError, OSError):  # a version's processes are gone, which no caveat can excuse
@@ -121,6 +126,8 @@ def compare(job: Job) -> dict[str, Any]:
         else:
             reason = str(error).partition("\n")[0][:200]
             report["caveat" if samples else "gap"] = f"Inputs could not be generated: {reason}"
+    if comparison.opaque:
+        report.setdefault("gap", f"It returns a {comparison.opaque}, which cannot be compared.")
     if not comparison.returned:
         report.setdefault("gap", "The earlier version returned on none of the inputs. Add tests.")
     calls = comparison.workload()

@@ -26,6 +26,7 @@ _DEEPEST = 60
 _TOO_LARGE = (RecursionError, MemoryError, OverflowError)
 _SCALARS: tuple[Any, ...] = (int, float, complex, str, bytes)
 _ROOM = 256 << 20
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 class Outcome(NamedTuple):
@@ -118,6 +119,19 @@ def difference(old: Outcome, new: Outcome) -> tuple[str, str] | None:
     return None
 
 
+class _Opaque(NamedTuple):
+    """A value that shows nothing of its content, such as a function."""
+
+    kind: str
+
+
+def opaque(value: Any) -> str | None:
+    """Name the first thing in a reduced value that cannot be compared."""
+    if isinstance(value, _Opaque):
+        return value.kind
+    return next(filter(None, map(opaque, value)), None) if isinstance(value, tuple) else None
+
+
 def alike(first: Any, second: Any) -> bool:
     if type(first) is not type(second):
         return False
@@ -130,7 +144,7 @@ def alike(first: Any, second: Any) -> bool:
 
 
 def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
-    """Reduce a value to scalars and tuples. The order of a mapping or set is dropped."""
+    """Reduce a value to scalars and tuples. The order of a set is dropped."""
     if isinstance(value, enum.Enum):
         return ("enum", type(value).__name__, value.name)
     if value is None or isinstance(value, bool):
@@ -145,13 +159,13 @@ def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
     def each(items: Any) -> list[Any]:
         return [plain(item, within) for item in items]
 
+    name, package = type(value).__name__, type(value).__module__.partition(".")[0]
     if isinstance(value, Mapping):
-        return ("mapping", *sorted(each(value.items()), key=_order))
+        return (name, *each(value.items()))
     if isinstance(value, Set):
         return ("set", *sorted(each(value), key=_order))
     if isinstance(value, tuple):
-        return ("tuple", *each(value))
-    name, package = type(value).__name__, type(value).__module__.partition(".")[0]
+        return (name, tuple(getattr(value, "_fields", ())), *each(value))
     if isinstance(value, list) or name == "deque":
         return (name, *each(value))
     if package == "pandas" and hasattr(value, "axes"):
@@ -162,8 +176,9 @@ def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
     if dataclasses.is_dataclass(value):
         return (name, *each(getattr(value, f.name, None) for f in dataclasses.fields(value)))
     if package == MODULE and hasattr(value, "__dict__"):
-        return (name, plain(vars(value), within))
-    return (name, re.sub(r" at 0x[0-9a-f]+", "", brief(value, 10**6)))
+        return (name, *each(sorted(vars(value).items())))
+    text = brief(value, 10**6)
+    return _Opaque(name) if _ADDRESS.search(text) else (name, text)
 
 
 def _order(item: Any) -> str:
