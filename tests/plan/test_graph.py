@@ -116,6 +116,23 @@ def test_files_are_copied_out_without_overwriting(rig):
     assert "image/png" in book.cells[2].outputs[0].data
 
 
+def test_a_notebook_holds_no_live_markup_from_a_model_or_a_step(rig):
+    page = "class Page:\n    def _repr_html_(self): return '<img' + ' src=x>'\ndisplay(Page())"
+    replies = [steps("A"), "import os\nos._exit(0)  # <script>", page, "See http://localhost/a."]
+    book = nbformat.read(rig.graph(plan, replies).invoke(TASK)["notebook"], 4)
+    nbformat.validate(book)
+    ended, shown, summary = book.cells[2:]
+    assert ended.metadata == {"raw_mimetype": "text/plain"}
+    assert list(shown.outputs[0].data) == ["text/plain"]
+    assert "http://" not in summary.source
+
+
+def test_a_pip_line_inside_a_string_is_only_text(rig):
+    code = '```python\nprint("""Run:\npip install tiny\n""")\n```'
+    end = rig.graph(plan, [steps("A"), code, "Done."]).invoke(TASK)
+    assert end["steps"][0]["output"] == "Run:\npip install tiny"
+
+
 @pytest.mark.parametrize("name", ["../x", "{}/x", "link/x", "a\nb", ""])
 def test_no_name_from_a_sandbox_leads_out_of_the_folder(tmp_path, name):
     Path("out").mkdir()

@@ -8,6 +8,7 @@ from typing import Any
 from sandsmith.core.workflows.plan.job import Cell, Job
 from sandsmith.core.workflows.plan.rules import split_installs
 
+_MARKUP = re.compile(r"[\\`*_\[\]#$|~@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 _FATES = {"done": "", "failed": " (failed)", "pending": " (not done)"}
 
 
@@ -27,7 +28,9 @@ def _cells(job: Job) -> Iterator[dict[str, Any]]:
         for cell in step.cells:
             if not cell.replay:  # running it again would hang or end the kernel
                 reason = cell.error.message if cell.error else ""
-                yield {"cell_type": "raw", "source": f"{cell.code}\n\n# {reason}"}
+                # A raw cell of no stated type is copied as it is into an exported page.
+                raw = {"cell_type": "raw", "metadata": {"raw_mimetype": "text/plain"}}
+                yield {**raw, "source": f"{cell.code}\n\n# {reason}"}
                 continue
             count += 1
             packages, python = split_installs(cell.code)
@@ -49,7 +52,7 @@ def _cells(job: Job) -> Iterator[dict[str, Any]]:
 
 def _prose(heading: str, text: str) -> dict[str, Any]:
     """Users' and models' words are escaped, so that they load no image and form no link."""
-    escaped = re.sub(r"[\\`*_\[\]#$|~]", r"\\\g<0>", text).replace("&", "&amp;")
+    escaped = _MARKUP.sub(r"\\\g<0>", text).replace("&", "&amp;")
     return {"cell_type": "markdown", "source": f"{heading}\n\n{escaped.replace('<', '&lt;')}"}
 
 

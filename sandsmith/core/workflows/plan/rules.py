@@ -1,6 +1,8 @@
 """What a step's code may contain."""
 
+import ast
 import re
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -32,8 +34,20 @@ def policy_for(config: Config, installed: Collection[str] = ()) -> CodePolicy:
 
 def split_installs(code: str) -> tuple[list[str], str]:
     """Return what a step's `%pip install` lines name, and its Python, with line numbers kept."""
-    words = [word for line in _PIP.findall(code) for word in line.partition("#")[0].split()]
-    return [word.strip("'\"") for word in words if word not in _HARMLESS_FLAGS], _PIP.sub("", code)
+    lines = _pip_lines(code)
+    words = [word for line in lines for word in line[1].partition("#")[0].split()]
+    packages = [word.strip("'\"") for word in words if word not in _HARMLESS_FLAGS]
+    return packages, _PIP.sub("", code) if lines else code
+
+
+def _pip_lines(code: str) -> list[re.Match[str]]:
+    """In valid Python, what looks like such a line is part of a string."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return list(_PIP.finditer(code))
+    return []
 
 
 def install_findings(job: Job, packages: Sequence[str]) -> list[Finding]:
@@ -52,7 +66,7 @@ async def code_findings(parts: Parts, job: Job, code: str) -> list[Finding]:
     if not code.strip():
         return [Finding(rule="no-code", message="The reply held no code.")]
     python = split_installs(code)[1]
-    installs = "".join(f"{line[0]}\n" for line in _PIP.finditer(code))
+    installs = "".join(f"{line[0]}\n" for line in _pip_lines(code))
     known = {*job.variables, "display"}
     validators = {
         name: _InInterpreter(validator, known, installs)

@@ -161,12 +161,12 @@ class Workshop:
             error = ErrorInfo(type="SystemExit", message="The interpreter was ended.")
         displays, room = [], _KEPT_DISPLAY_BYTES
         for bundle in result.displays:
+            # No HTML is kept: in a notebook it could send data out, which the sandbox could not.
             forms = {
                 mime: content if mime in ("image/png", "image/jpeg") else kept(content)
                 for mime, content in bundle.items()
                 if isinstance(content, str) and content.isascii() | mime.startswith("text/")
                 if mime in ("image/png", "image/jpeg", "text/plain")
-                or (mime == "text/html" and len(content) <= _KEPT_CHARACTERS)
             }
             if (room := room - sum(map(len, forms.values()))) < 0:
                 report_warning(
