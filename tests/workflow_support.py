@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import select
+import sqlite3
 import subprocess
 import sys
 import time
@@ -24,7 +25,8 @@ from sandsmith.models.scripted import Scripted, ScriptedOptions
 EXAMPLES = Path(__file__).parents[1] / "examples"
 QUICK = {
     "sandbox": {"mode": "subprocess", "preload": [], "options": {"pool_size": 0}},
-    "improve": {"examples": 30, "noise": 1.5},
+    # The number of examples ends a search, never the clock, so a busy machine finds the same.
+    "improve": {"examples": 30, "noise": 1.5, "search_seconds": 300},
 }
 
 
@@ -83,6 +85,17 @@ def script(replies, name="replies.json"):
     Path("sandsmith.yaml").write_text(json.dumps(QUICK))
     Path(name).write_text(json.dumps(replies))
     return ["--model", f"scripted:{name}"]
+
+
+def stored_run(workflow, version):
+    """Put a run that an earlier release saved under `.sandsmith`, and return its id."""
+    dump = (Path(__file__).parent / "saved_runs" / f"{workflow}-{version}.sql").read_text()
+    run = dump.split()[2]
+    folder = Path(".sandsmith/runs", workflow)
+    folder.mkdir(parents=True)
+    with contextlib.closing(sqlite3.connect(folder / f"{run}.sqlite")) as database:
+        database.executescript(dump)
+    return run
 
 
 def command(*arguments):

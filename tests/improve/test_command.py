@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from sandsmith.core.workflows.checkpoints import FORMAT, Checkpoints
-from tests.workflow_support import EXAMPLES, Terminal, command, script
+from tests.workflow_support import EXAMPLES, Terminal, command, script, stored_run
 
 QUESTION = "[s]top? "
 WRONG, RIGHT = yaml.safe_load((EXAMPLES / "improve" / "replies.yaml").read_text())
@@ -89,6 +89,15 @@ def test_bad_usage_says_why_and_leaves_no_run(arguments, said):
     assert result.exit_code == 2
     assert said in result.stderr
     assert not list(Path().glob(".sandsmith/runs/*/*"))
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_run_in_every_format_resumes(version):
+    script([])
+    resume = ["improve", "--resume", stored_run("improve", version)]
+    assert "after:  returned 2" in command(*resume).stderr
+    assert command(*resume, "--answer", "accept").exit_code == 0
+    assert Path("better.py").read_text() == "def f():\n    return 2\n"
 
 
 def test_a_run_in_a_newer_format_is_refused_untouched(runs):

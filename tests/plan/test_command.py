@@ -12,8 +12,9 @@ from pathlib import Path
 import nbformat
 import pytest
 
+from sandsmith.core.workflows.checkpoints import FORMAT
 from tests.sandboxes.support import alive, descendants, eventually
-from tests.workflow_support import EXAMPLES, Terminal, command, script
+from tests.workflow_support import EXAMPLES, Terminal, command, script, stored_run
 
 PLAN = {"steps": ["Set x.", "Add one."]}
 
@@ -62,6 +63,14 @@ def test_the_network_is_off_unless_asked_for():
     assert result.exit_code == 1
     for line in ("1. failed: Set x.", "URLError", "3. not done: Add one.", "run.ipynb"):
         assert line in result.stdout
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_run_in_every_format_resumes(version):
+    script(["print(x + 1)", "It is 42."])
+    end = json.loads(command("plan", "--resume", stored_run("plan", version), "--json").stdout)
+    assert (end["status"], end["warnings"]) == ("done", [])
+    assert [step["output"] for step in end["steps"]] == ["41", "42"]
 
 
 @pytest.mark.slow
