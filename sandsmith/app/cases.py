@@ -1,6 +1,5 @@
 """Files of questions: reading them, answering them resumably, and scoring the answers."""
 
-import hashlib
 import json
 import math
 import os
@@ -18,6 +17,7 @@ from sandsmith.core.config import Config, PathsConfig
 from sandsmith.core.errors import ConfigError, InputError, SandsmithError, ServiceError
 from sandsmith.core.figures import is_number
 from sandsmith.core.workflows.ask.answer import Answer
+from sandsmith.core.workflows.ask.job import fingerprint
 from sandsmith.registry.files import safe_name
 
 Record = dict[str, Any]
@@ -90,7 +90,12 @@ async def answer_all(
     A service that is down stops the run, which can then be resumed. Any other error is one
     case's outcome.
     """
-    done = _finished(out)
+    done, settings = _finished(out), _settings_key(runtime.config)
+    if any(record.get("settings") != settings for record in done.values()):
+        raise InputError(
+            f"{out} holds answers from another model or other settings. "
+            "Choose another --out, or start again with --fresh."
+        )
     for case in cases:
         if (case.id, case.question) in done:
             continue
@@ -100,7 +105,7 @@ async def answer_all(
             raise
         except SandsmithError as error:
             found = Answer(status="failed", errors=[str(error)])
-        record = {"id": case.id, "question": case.question, **asdict(found)}
+        record = {"id": case.id, "question": case.question, **asdict(found), "settings": settings}
         _append(out, record)
         done[case.id, case.question] = record
         on_done(case, record)
@@ -117,10 +122,9 @@ def own_registry(
     another's tools, and the same command resumes.
     """
     config = runtime.config
-    settings = config.model_dump_json(exclude={"home", "paths", "logging", "sandbox"})
-    key = hashlib.sha256(
-        cases.read_bytes() + f"{cases.absolute()}{settings}{out}".encode()
-    ).hexdigest()
+    key = fingerprint(
+        cases.read_bytes().hex(), str(cases.absolute()), _settings_key(config), str(out)
+    )
     folder = config.home / "evals" / f"{safe_name(cases.stem, 'cases')}_{key[:12]}"
     answers = out or folder / "answers.jsonl"
     if fresh:
@@ -134,6 +138,13 @@ def own_registry(
     paths = config.paths.model_copy(update={key: kept.path(key) for key in own})
     with closing(Runtime(config.model_copy(update={"paths": paths}))) as trial:
         yield trial, answers
+
+
+def _settings_key(config: Config) -> str:
+    """Return a digest of the settings that bear on answers. Keys and addresses are left out."""
+    sections = {"generation", "validation", "policy", "data", "tools"}
+    models = [config.llm.models.reasoning, config.llm.models.coding, config.llm.temperature]
+    return fingerprint(config.model_dump_json(include=sections), repr(models))
 
 
 def _finished(out: Path) -> dict[tuple[Any, str], Record]:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from sandsmith.core.errors import ConfigError, did_you_mean
+from sandsmith.core.errors import ConfigError, SandsmithError, did_you_mean
 from sandsmith.core.events import report_warning
 from sandsmith.core.recipe import Recipe
 from sandsmith.core.settings import validate
 from sandsmith.registry import Registry
+from sandsmith.toolcode.shake import preloads
 
 if TYPE_CHECKING:
     from sandsmith.app.application import Runtime
@@ -58,6 +60,22 @@ class ConfiguredParts:
     def sandbox(self, **settings: Any) -> AbstractAsyncContextManager[Sandbox]:
         sandboxes = self._runtime.sandboxes
         return sandboxes.open(sandboxes.settings(**settings))
+
+    async def warm_for(self, tool: str) -> None:
+        """Start a tool's warm interpreter in the background, while the caller does its imports.
+
+        Other backends are left alone: for them an unused sandbox costs time or money.
+        """
+        sandboxes = self._runtime.sandboxes
+        settings = sandboxes.settings(preload=preloads(self.registry.get(tool).code))
+
+        async def warm() -> None:
+            with suppress(SandsmithError):  # the run itself will report it
+                if (await sandboxes.choose(settings))[0] == "subprocess":
+                    async with sandboxes.open(settings):
+                        pass
+
+        self._warming = asyncio.create_task(warm())
 
     def validators(self, names: Iterable[str]) -> Mapping[str, Validator]:
         plugins, section = self._runtime.plugins, self.config.validation

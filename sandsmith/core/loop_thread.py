@@ -3,16 +3,21 @@
 import asyncio
 import contextlib
 import contextvars
+import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError, Future
 from typing import Any, Generic, TypeVar
 
-from sandsmith.core.errors import SandsmithError
+from sandsmith.core.errors import SandboxClosedError, SandsmithError
 
 T = TypeVar("T")
 
 _CLEAN_UP_SECONDS = 10
+
+
+class Unreachable(SandboxClosedError):
+    """The loop has stopped, or runs in another process, so nothing would ever answer."""
 
 
 class LoopThread:
@@ -24,13 +29,14 @@ class LoopThread:
             target=self._loop.run_forever, name="sandsmith", daemon=True
         )
         self._thread.start()
+        self._pid = os.getpid()
 
     def call(self, work: Coroutine[Any, Any, T]) -> T:
         """Block until `work` ends. Ctrl-C cancels it and waits for its clean-up."""
         if threading.current_thread() is self._thread:
             work.close()
             raise SandsmithError("A blocking call cannot be made from a Sandsmith callback.")
-        job = _Job(self._loop, work)
+        job = self._submit(work)
         try:
             return job.outcome.result()
         except BaseException:
@@ -44,7 +50,7 @@ class LoopThread:
         """Await `work` from any loop. Cancellation reaches it and waits for its clean-up."""
         if threading.current_thread() is self._thread:
             return await work
-        job = _Job(self._loop, work)
+        job = self._submit(work)
         outcome = asyncio.wrap_future(job.outcome)
         try:
             return await asyncio.shield(outcome)
@@ -52,6 +58,16 @@ class LoopThread:
             job.cancel()
             await asyncio.wait([outcome], timeout=_CLEAN_UP_SECONDS)
             raise
+
+    def _submit(self, work: Coroutine[Any, Any, T]) -> "_Job[T]":
+        if os.getpid() != self._pid:
+            problem = "This cannot be used in a fork of the process that opened it. Open one here."
+        elif self._loop.is_closed():
+            problem = "This was closed with its Sandsmith object. Open a new one."
+        else:
+            return _Job(self._loop, work)
+        work.close()
+        raise Unreachable(problem)
 
     def stop(self) -> None:
         """Cancel what is still running and end the thread."""

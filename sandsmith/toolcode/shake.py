@@ -1,9 +1,12 @@
 """Joins modules' text into one file that holds only what is needed."""
 
 import ast
+import re
 import sys
 from collections.abc import Iterable
 from functools import lru_cache
+
+_SLOW_IMPORTS = ("scipy.stats", "matplotlib.pyplot", "statsmodels.api", "seaborn", "sklearn")
 
 
 def shaken(sources: Iterable[str], user: str) -> str:
@@ -30,17 +33,11 @@ def shaken(sources: Iterable[str], user: str) -> str:
     return "\n\n\n".join(filter(None, ["\n\n".join(filter(None, blocks)), *kept, user]))
 
 
-def imported_modules(code: str) -> list[str]:
-    """Return the modules that some source imports at its top level, or none if it is invalid."""
-    try:
-        body = ast.parse(code).body
-    except (SyntaxError, ValueError, RecursionError):
-        return []
-    found = [a.name for node in body if isinstance(node, ast.Import) for a in node.names]
-    for node in body:
-        if isinstance(node, ast.ImportFrom):
-            found += [f"{node.module}.{alias.name}" for alias in node.names]
-    return found
+def preloads(code: str) -> tuple[str, ...]:
+    """Return the slow imports that a sandbox should have made before it runs a tool."""
+    packages = set(re.findall(r"^\s*(?:from|import) (\w+)", code, re.MULTILINE))
+    slow = (module for module in _SLOW_IMPORTS if module.partition(".")[0] in packages)
+    return ("pandas", "pyarrow.csv", *slow)
 
 
 @lru_cache(maxsize=64)

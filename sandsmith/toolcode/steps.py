@@ -25,6 +25,13 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "overall_median": lambda values: values.median(),
 }
 
+
+def in_order(names: "pd.Series[Any]", numbers: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Return names that sort by their numbers, so that Monday comes before Friday."""
+    order = numbers.groupby(names).first().sort_values().index
+    return names.astype(pd.CategoricalDtype(order, ordered=True))
+
+
 DATE_PARTS: dict[str, Callable[[Any], Any]] = {
     "year": lambda dates: dates.year.astype("Int64"),
     "quarter": lambda dates: dates.to_period("Q"),
@@ -32,8 +39,8 @@ DATE_PARTS: dict[str, Callable[[Any], Any]] = {
     "week": lambda dates: dates.to_period("W"),
     "day": lambda dates: dates.to_period("D"),
     "hour": lambda dates: dates.hour.astype("Int64"),
-    "weekday": lambda dates: dates.day_name(),
-    "month_name": lambda dates: dates.month_name(),
+    "weekday": lambda dates: in_order(dates.day_name(), dates.dayofweek),
+    "month_name": lambda dates: in_order(dates.month_name(), dates.month),
 }
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {

@@ -135,6 +135,7 @@ def test_eval_scores_and_resumes(trees):
     assert score["verdicts"] == {"a": "right", "b": "wrong", "c": "unanswered", "d": "right"}
     assert (score["right"], score["model_calls"]) == (2, 2)
     assert json.loads(cli("tools", "list", "--json").stdout) == []
+    assert "another model" in cli(*command, "--model", "scripted:other.json").stderr
     before = Path("cases.jsonl").read_text()
     assert cli("eval", "cases.jsonl", "--out", "cases.jsonl", "--fresh").exit_code == 2
     assert Path("cases.jsonl").read_text() == before

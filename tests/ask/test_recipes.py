@@ -1,5 +1,6 @@
 """Each recipe, from question to result in a sandbox, against a reference that shares no code."""
 
+import calendar
 import csv
 import math
 import statistics as st
@@ -102,6 +103,9 @@ def test_groups_periods_and_rankings(result, rows):
 
     found = result("Number of trees per month")["groups"]
     assert dict(tuple(g.values()) for g in found) == Counter(r["planted"][:7] for r in rows)
+
+    days = [group["weekday(planted)"] for group in result("Trees by weekday")["groups"]]
+    assert days == list(calendar.day_name)
 
     means = {p: st.fmean(column(rows, "girth", plot=p)) for p in ("north", "south", "ridge")}
     best = max(means, key=means.get)

@@ -175,7 +175,7 @@ def test_the_policy_binds_recipes_and_stored_tools(desk):
         ("Mean height by country", "'country'"),
         ("How many trees are in the west?", "'west'"),
         ("How many Brambley trees are there?", "has the value 'Bramley'"),
-        ("Why is the sky blue?", "names nothing in the table"),
+        ("Write me a poem, and then sing it loudly", "names nothing in the table"),
     ],
 )
 def test_what_the_table_lacks_is_declined(desk, question, told):

@@ -100,7 +100,6 @@ def run(
     from sandsmith.cli.progress import hearing_notices
     from sandsmith.cli.session import session
     from sandsmith.core.errors import InputError
-    from sandsmith.core.workflows.ask.toolbox import run_tool
 
     with (
         session(
@@ -118,6 +117,9 @@ def run(
         if bad := [pair for pair in settings or () if "=" not in pair]:
             raise InputError(f"--set takes NAME=VALUE, not '{bad[0]}'.")
         given = dict(pair.split("=", 1) for pair in settings or ())
+        runtime.loop.call(runtime.parts.warm_for(name))
+        from sandsmith.core.workflows.ask.toolbox import run_tool
+
         answer = runtime.loop.call(run_tool(runtime.parts, name, data, given))
     show_answer(answer, json=json, told=told, quiet=quiet)
 

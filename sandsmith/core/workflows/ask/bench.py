@@ -3,15 +3,15 @@
 import asyncio
 import base64
 import json
-from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from sandsmith.core.errors import InputError, SandboxFileError, SandsmithError
+from sandsmith.core.errors import ConfigError, InputError, SandboxFileError, SandsmithError
 from sandsmith.core.results import ErrorInfo, Result
 from sandsmith.core.sandbox import Sandbox
 from sandsmith.core.validator import TrialOutcome
@@ -19,13 +19,12 @@ from sandsmith.core.workflows.parts import Parts
 from sandsmith.registry import ToolSpec
 from sandsmith.tables import loader_source
 from sandsmith.toolcode import source
-from sandsmith.toolcode.shake import imported_modules
+from sandsmith.toolcode.shake import preloads
 
 SAMPLE_ROWS = 100_000
 _LARGEST_RESULT = 16 * 2**20
 _DEEPEST_RESULT = 20
 _MOST_FIGURES = 50
-_SLOW_IMPORTS = ("scipy.stats", "matplotlib.pyplot", "statsmodels.api", "seaborn", "sklearn")
 
 _LOAD = "lambda: _loader['load_table']('table', json.loads({layout!r}), {columns!r})"
 # The sample is pickled by our own code in one sandbox, and opened only in others.
@@ -66,9 +65,7 @@ class Bench:
 
     def open(self, code: str = "", *, trial: bool = True) -> AbstractAsyncContextManager[Sandbox]:
         """Open a sandbox that is forked with the libraries that `code` imports already loaded."""
-        packages = {module.partition(".")[0] for module in imported_modules(code)}
-        slow = [module for module in _SLOW_IMPORTS if module.partition(".")[0] in packages]
-        settings: dict[str, Any] = {"preload": ("pandas", "pyarrow.csv", *slow)}
+        settings: dict[str, Any] = {"preload": preloads(code)}
         if trial:
             settings["timeout_seconds"] = self._parts.config.validation.sandbox_timeout_seconds
         return self._parts.sandbox(**settings)
@@ -80,10 +77,9 @@ class Bench:
         needs = self._spec.needs(arguments)
         columns = None if self._spec.whole_table or not needs else list(needs)
         load = _LOAD.format(layout=self._layout, columns=columns)
-        async with self.open(code, trial=False) as box:
-            await self._send_table(box)
+        async with self._open_with_table(code) as box:
             job = {"needs": needs, "parameters": arguments, "prepare": "", "counts": counts}
-            return await self._run(box, _with_loader(), load, {**job, "code": code})
+            return await self._run(box, load, {**job, "code": code})
 
     async def trial(
         self, code: str, prepare: str, arguments: Mapping[str, Any]
@@ -97,15 +93,14 @@ class Bench:
             async with self.open(code) as box:
                 await box.write("sample", sample)
                 load = "lambda: (pd.read_pickle('sample'), [])"
-                self._trials[key] = await self._run(box, "", load, {**job, "code": code})
+                self._trials[key] = await self._run(box, load, {**job, "code": code})
         return self._trials[key]
 
     async def _sampled(self, code: str) -> bytes:
         if self._sample is None:
             load = _LOAD.format(layout=self._layout, columns=None)
-            async with self.open(code, trial=False) as box:
-                await self._send_table(box)
-                result = await box.run(_with_loader() + _SAMPLE.format(load=load, rows=SAMPLE_ROWS))
+            async with self._open_with_table(code) as box:
+                result = await box.run(_SAMPLE.format(load=load, rows=SAMPLE_ROWS))
                 if result.error and result.error.type == "TableError":
                     raise InputError(f"Cannot read {self._path}. {result.error.message}")
                 if result.status != "ok":
@@ -113,17 +108,32 @@ class Bench:
                 self._sample = await box.read("sample")
         return self._sample
 
-    async def _send_table(self, box: Sandbox) -> None:
-        try:
-            content = await asyncio.to_thread(self._path.read_bytes)
-        except OSError as error:
-            raise InputError(f"Cannot read {self._path}: {error.strerror}.") from error
-        await box.write("table", content)
+    @asynccontextmanager
+    async def _open_with_table(self, code: str) -> AsyncIterator[Sandbox]:
+        """Open a sandbox that holds the file and its reader. The file is read meanwhile."""
+
+        def read() -> bytes | OSError:
+            try:
+                return self._path.read_bytes()
+            except OSError as error:
+                return error
+
+        reading = asyncio.get_running_loop().run_in_executor(None, read)
+        async with self.open(code, trial=False) as box:
+            if isinstance(content := await reading, OSError):
+                raise InputError(f"Cannot read {self._path}: {content.strerror}.") from content
+            _, ready = await asyncio.gather(box.write("table", content), box.run(_with_loader()))
+            if ready.error and ready.error.type == "ModuleNotFoundError":
+                raise ConfigError(f"The sandbox's image lacks a library. {ready.error.message}.")
+            if ready.status != "ok":
+                raise SandsmithError(f"The sandbox could not load the table reader. {why(ready)}")
+            del reading, content  # the host need not hold the file while the tool runs
+            yield box
 
     async def _run(
-        self, box: Sandbox, before: str, load: str, job: Mapping[str, Any]
+        self, box: Sandbox, load: str, job: Mapping[str, Any]
     ) -> tuple[Result, Outcome | None]:
-        result = await box.run(f"{before}{source('runner')}\nrun_job({load}, {json.dumps(job)!r})")
+        result = await box.run(f"{source('runner')}\nrun_job({load}, {json.dumps(job)!r})")
         if result.status != "ok":
             return result, None
         try:
