@@ -98,7 +98,7 @@ def test_files_are_copied_out_without_overwriting(rig):
     code = """
         import os, pathlib
         os.mkdir('sub'); os.symlink('a.txt', 'link')
-        for name in ('a.txt', 'sub/b é.txt', 'changed.txt', '.hidden'):
+        for name in ('a.txt', 'sub/b é.txt', 'changed.txt', '.hidden', 'sandsmith.yaml'):
             pathlib.Path(name).write_text('new')
         os.chdir('sub')
         class Picture:

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from sandsmith.core.errors import ReplyError, SandboxFileError
 from sandsmith.core.events import report_warning
+from sandsmith.core.settings import CONFIG_FILE, POLICY_FILE
 from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.plan.job import Job
 from sandsmith.core.workflows.plan.notebook import notebook
@@ -55,6 +56,7 @@ def _deliver(job: Job, name: str, content: bytes) -> None:
         or any(piece.startswith((".", "/")) or "\\" in piece for piece in pieces)
         or any(each.is_symlink() or each.is_file() for each in parents)
         or not pieces
+        or pieces[-1].lower() in (CONFIG_FILE, POLICY_FILE)  # a later run would obey it
     ):
         report_warning(f"{name!r} was not copied out: that name is not safe in {folder}.")
         return
