@@ -13,7 +13,18 @@ _AMOUNT = "(NUMBER|WHEN)"
 _LIST = "(NUMBER|ORDINAL|WHEN) ((AND|OR|VERSUS)+ (NUMBER|ORDINAL|WHEN))*"
 _AGE_WORDS = ("over", "under", "above", "below", "between", "at least", "at most")
 _BEING = {"is", "are", "were", "was", "who", "that", "those", "the", "there", "for", "of"}
-_DATE_WORDS = ("after", "before", "since", "until", "later", "earlier", "prior", "onward")
+_DATE_WORDS = (
+    "after",
+    "before",
+    "since",
+    "until",
+    "later",
+    "earlier",
+    "prior",
+    "onward",
+    "start",
+    "end of",
+)
 
 
 def condition(field: Field, test: str, value: Any = None, **more: Any) -> Item:

@@ -32,6 +32,9 @@ def gaps(reader: Reader, phrases: Sequence[Phrase]) -> list[int]:
         asking = ("COUNT", "STAT", "BY", "EXTREME")
         if wanted := [n for n in places if n and phrases[n - 1].likeliest.kind in asking]:
             return wanted[:1]
+    kinds = {sense[-1].kind for p in phrases for sense in p.senses if p.likeliest.kind != "ROWS"}
+    if "MODIFIER" in kinds and not kinds & {"COLUMN", "COUNT", "EXTREME"}:
+        return places[:1]  # "how deep do they dive on average" has nothing else to average
     if not 0 < len(places) <= _MOST_GAPS:
         return []
     for senses in product(*(_guesses(phrases, n) for n in places)):

@@ -23,7 +23,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
     },
     "FILLER": {
         None: "out of|carry out|find out|work out|figure out|make up|makes up|made up"
-        "|look up|came out"
+        "|look up|came out|went out|go out|sent out|given out|taken out|paid out|handed out"
     },
     "MODIFIER": {
         "mean": "on average",
@@ -77,9 +77,10 @@ _PHRASES: dict[str, dict[Any, str]] = {
         "<": "<|under|below|less than|fewer than|lower than|smaller than|before|earlier than"
         "|prior to|strictly less than",
         ">=": ">=|≥|at least|greater than or equal to|more than or equal to|at or above|since"
-        "|on or after|in or after",
+        "|on or after|in or after|since the start of|since the beginning of|from the start of"
+        "|starting in|starting from|starting on",
         "<=": "<=|≤|at most|less than or equal to|up to|at or below|until|on or before"
-        "|in or before|up to and including",
+        "|in or before|up to and including|until the end of|by the end of|up to the end of",
         "==": "=|==|equals|equal|equal to|exactly",
         "!=": "!=|<>|≠",
     },
@@ -139,7 +140,7 @@ _PHRASES: dict[str, dict[Any, str]] = {
         ("weekday", ("Saturday", "Sunday")): "weekend|weekends",
         ("weekday", tuple(d.title() for d in WEEKDAYS[:5])): "weekdays",
     },
-    "TIMES": {"*": "*|×|times|multiplied by", "/": "/|÷|divided by", "**": "**|^"},
+    "TIMES": {"*": "*|×|x|times|multiplied by", "/": "/|÷|divided by", "**": "**|^"},
     "PLUS": {"+": "+|plus", "-": "-|−|minus"},
     "COMBINE": {"/": "ratio", "*": "product", "-": "difference|gap"},
     "FUNCTION": {
@@ -221,7 +222,7 @@ FILLER = word_set(
 ABOUT_THE_FILE = word_set(
     """data dataset table file csv sheet spreadsheet column field variable value values result
     results whole entire overall actual single numeric numerical typical given separate respective
-    information info analysis comparison"""
+    information info analysis comparison inclusive"""
 )
 
 # Nouns for whatever one row stands for. None of them picks out some of a table's rows.

@@ -39,7 +39,7 @@ def take_settings(run: Run, recipe: Recipe) -> dict[str, Any]:
 
         def number(match: Run, name: str = setting.name, near: set[str] = near) -> Any:
             word, value = match[0 if match[-1].kind == "NUMBER" else -1], match.one("NUMBER")
-            below = any(item.value in ("<", "<=") for item in match.all("COMPARE"))
+            below = not value.lead and any(i.value in ("<", "<=") for i in match.all("COMPARE"))
             if below or word.text not in near or word.kind in _OWN_KINDS or name in settings:
                 return None
             settings[name] = value.value / 100 if value.unit == "%" else value.value

@@ -68,7 +68,8 @@ def _percentiles(run: Run) -> list[Item] | None:
 
 def _with_unit(run: Run) -> Item | None:
     number, unit = run.one("NUMBER"), run.one("SHARE", "UNIT", "PERIOD")
-    if run[1].lead or (unit.kind == "SHARE" and unit.text not in ("%", "percent")):
+    yearly = unit.kind == "PERIOD" and unit.lead == ("a",)  # "50,000 a year"
+    if (run[1].lead and not yearly) or (unit.kind == "SHARE" and unit.text not in ("%", "percent")):
         return None
     if unit.kind == "PERIOD" and unit.text.endswith("ly"):
         return None

@@ -7,6 +7,7 @@ from sandsmith.questions.intent import Derived
 from sandsmith.questions.items import MAX_CATEGORIES, Field, Item, Run
 from sandsmith.questions.lexicon import LEXICON
 from sandsmith.questions.names import Names
+from sandsmith.questions.tokens import words
 
 _OPERAND = "(COLUMN|NUMBER)"
 _OPERATIONS = ("STAT", "COUNT", "TERM", "EXTREME", "SHARE", "COMMONEST", "BY")
@@ -135,6 +136,7 @@ def _read_arithmetic(run: Run) -> bool:
     def per(match: Run) -> Item | None:
         divisor = match[2].field
         amount = (divisor.tally and divisor.additive) or not divisor.categorical
+        amount |= divisor.tally and LEXICON.get(words(match[2].text)[:1], ("",))[0] == "PERIOD"
         period = LEXICON.get(divisor.words[-1:], ("",))[0] == "PERIOD" and not divisor.tally
         ratio = match[1].text == "per" and amount and not period
         return _derived("/", match[0], match[2]) if ratio else None

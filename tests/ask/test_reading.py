@@ -99,6 +99,9 @@ Mean fee of visits with no discount => mean of fee; discount is 0
 What percent of West fees are under 20? => share; ward is 'West'; fee is < 20
 How many visits lie between weight 50 and 60? => number of rows; weight_kg is between 50 and 60
 How many fees are over 2 standard deviations from the mean? => outliers; fee; zscore; 2
+How many fees are between 3 and 5, inclusive? => number of rows; fee is between 3 and 5
+Mean fee since the start of 2014 => mean of fee; visit_date is >= '2014'
+Outliers in fee under the 2 x IQR rule => outliers; fee; iqr; 2
 Is fee correlated with age? => correlation; fee, Age
 Does the fee differ across wards? => anova; fee, ward
 Is there a relationship between ward and gender? => chi_square; ward, Gender
