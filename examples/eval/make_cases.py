@@ -34,113 +34,123 @@ def make_loans():
 
 
 def about_loans(t):
-    york, hull = t[t.branch == "York"], t[t.branch == "Hull"]
-    spring = t.issue_date.between("2022-03-01", "2022-05-31")
-    rates = (g for _, g in t.groupby("purpose").interest_rate)
+    bad, good = t[t.defaulted == "yes"], t[t.defaulted == "no"]
+    late = t[t.issue_date.dt.year == 2023]
+    amounts = (g for _, g in t.groupby("branch").loan_amount)
     return {
-        "How many borrowers earn over 55,000 a year?": [(t.annual_income > 55000).sum()],
-        "How many borrowers earn under 55,000 a year?": [(t.annual_income < 55000).sum()],
-        "What's the mean interest rate on education loans?": [
-            t.interest_rate[t.purpose == "education"].mean()
+        "Count the Leeds loans with a credit score over 640.": [
+            (t.credit_score[t.branch == "Leeds"] > 640).sum()
         ],
-        "What's the median interest rate on education loans?": [
-            t.interest_rate[t.purpose == "education"].median()
+        "Count the Leeds loans with a credit score under 640.": [
+            (t.credit_score[t.branch == "Leeds"] < 640).sum()
         ],
-        "Number of loans by branch and term": [*t.groupby(["branch", "term_months"]).size()],
-        "List the loan IDs of the three biggest loans.": [*t.nlargest(3, "loan_amount").loan_id],
-        "How many loans went out from 1 March 2022 through 31 May 2022?": [spring.sum()],
-        "As a percentage, how many of the car loans defaulted?": [
-            100 * t.defaulted[t.purpose == "car"].eq("yes").mean()
+        "For how many loans is annual income blank?": [t.annual_income.isna().sum()],
+        "Total amount lent in each quarter of 2023": [
+            *late.groupby(late.issue_date.dt.quarter).loan_amount.sum()
         ],
-        "On average, what is the loan amount per month of term?": [
-            (t.loan_amount / t.term_months).mean()
+        "Which purpose has the highest average loan amount?": [
+            t.groupby("purpose").loan_amount.mean().idxmax()
         ],
-        "What's the p-value of a one-way ANOVA of interest rate by purpose?": [
-            stats.f_oneway(*rates).pvalue
+        "What percentage of the 60-month loans are for weddings?": [
+            100 * t.purpose[t.term_months == 60].eq("wedding").mean()
         ],
-        "Welch's t-test on loan amount, York vs Hull: what's the p-value?": [
-            stats.ttest_ind(york.loan_amount, hull.loan_amount, equal_var=False).pvalue
+        "What's the 85th percentile of interest rate, leaving out the York branch?": [
+            t.interest_rate[t.branch != "York"].quantile(0.85)
         ],
-        "Regress interest rate on credit score and give me the R-squared.": [
-            stats.linregress(t.credit_score, t.interest_rate).rvalue ** 2
+        "How many loans were issued before 15 September 2022?": [
+            (t.issue_date < "2022-09-15").sum()
         ],
-        "Lowest credit score among Bath or Hull borrowers who did not default": [
-            t.credit_score[t.branch.isin(["Bath", "Hull"]) & t.defaulted.eq("no")].min()
+        "Median of loan amount divided by annual income": [
+            (t.loan_amount / t.annual_income).median()
         ],
-        "What's the chi-square statistic for branch against term months?": [
-            stats.chi2_contingency(pd.crosstab(t.branch, t.term_months)).statistic
+        "Do defaulters have different interest rates from the rest? Student's t-test p-value.": [
+            stats.ttest_ind(bad.interest_rate, good.interest_rate).pvalue
         ],
-        "Which loan officer approved the most loans?": None,
+        "I need the Kruskal-Wallis p-value for loan amount between branches.": [
+            stats.kruskal(*amounts).pvalue
+        ],
+        "Is defaulting independent of purpose? Give the chi-square p-value.": [
+            stats.chi2_contingency(pd.crosstab(t.defaulted, t.purpose)).pvalue
+        ],
+        "Mean credit score for each combination of term and defaulted": [
+            *t.groupby(["term_months", "defaulted"]).credit_score.mean()
+        ],
+        "What's the Shapiro-Wilk statistic for the interest rates?": [
+            stats.shapiro(t.interest_rate).statistic
+        ],
+        "What is the average age of the borrowers in Hull?": None,
     }
 
 
 def about_weather(t):
     year = t.date.dt.year
-    low, high = t.wind.quantile([0.25, 0.75])
+    snowy = t[t.weather == "snow"]
+    low, high = t.precipitation.quantile([0.25, 0.75])
     fence = 1.5 * (high - low)
     return {
-        "How many days in 2015 had a max temp above 25?": [(t.temp_max[year == 2015] > 25).sum()],
-        "How many days in 2015 had a max temp below 25?": [(t.temp_max[year == 2015] < 25).sum()],
-        "Which year had the most foggy days?": [year[t.weather == "fog"].value_counts().idxmax()],
-        "Add up the precipitation for each month of 2012.": [
-            *t[year == 2012].groupby(t.date.dt.month).precipitation.sum()
+        "How much precipitation fell in total on snow days?": [snowy.precipitation.sum()],
+        "What was the median wind on sunny days?": [t.wind[t.weather == "sun"].median()],
+        "What was the mean wind on sunny days?": [t.wind[t.weather == "sun"].mean()],
+        "Coldest temp_min for each year": [*t.groupby(year).temp_min.min()],
+        "What are the four highest precipitation values?": [*t.precipitation.nlargest(4)],
+        "How many different kinds of weather were recorded in 2014?": [
+            t.weather[year == 2014].nunique()
         ],
-        "What's the second most common type of weather?": [t.weather.value_counts().index[1]],
-        "How many wind readings are outliers under the 1.5 x IQR rule?": [
-            (~t.wind.between(low - fence, high + fence)).sum()
+        "Average max temp between 10 June 2013 and 20 August 2013, both days included": [
+            t.temp_max[t.date.between("2013-06-10", "2013-08-20")].mean()
         ],
-        "Spearman correlation of the daily minimum and maximum temperatures": [
-            stats.spearmanr(t.temp_min, t.temp_max).statistic
+        "What's the widest gap between temp_max and temp_min on a single day?": [
+            (t.temp_max - t.temp_min).max()
         ],
-        "Average temp_min when the weather is neither rain nor drizzle": [
-            t.temp_min[~t.weather.isin(["rain", "drizzle"])].mean()
+        "On what percent of days was the minimum temperature below zero?": [
+            100 * t.temp_min.lt(0).mean()
         ],
-        "How many days had wind between 3 and 5, inclusive?": [t.wind.between(3, 5).sum()],
-        "Check temp_max for normality with Shapiro-Wilk and report W.": [
-            stats.shapiro(t.temp_max).statistic
+        "Pearson r for wind and precipitation?": [t.wind.corr(t.precipitation)],
+        "Using 1.5 times the IQR, count the precipitation outliers.": [
+            (~t.precipitation.between(low - fence, high + fence)).sum()
         ],
-        "Give me the 20th percentile of temp_min since the start of 2014.": [
-            t.temp_min[year >= 2014].quantile(0.2)
-        ],
-        "On what date was the air pressure lowest?": None,
+        "What was the average humidity in July 2014?": None,
     }
 
 
 def about_penguins(t):
-    adelie, chinstrap = t[t.species == "Adelie"], t[t.species == "Chinstrap"]
-    weighed = t.dropna(subset="body_mass_g")
+    gentoo = t[t.species == "Gentoo"]
+    measured = t.dropna(subset=["flipper_length_mm", "body_mass_g"])
+    dream, torgersen = measured[measured.island == "Dream"], t[t.island == "Torgersen"]
     return {
-        "Mean body mass of the females on Biscoe": [
-            t.body_mass_g[t.sex.eq("female") & t.island.eq("Biscoe")].mean()
+        "How many Adelie penguins have flippers longer than 192 mm?": [
+            (t.flipper_length_mm[t.species == "Adelie"] > 192).sum()
         ],
-        "Median body mass of the females on Biscoe": [
-            t.body_mass_g[t.sex.eq("female") & t.island.eq("Biscoe")].median()
+        "How many Adelie penguins have flippers shorter than 192 mm?": [
+            (t.flipper_length_mm[t.species == "Adelie"] < 192).sum()
         ],
-        "How many penguins have no sex recorded?": [t.sex.isna().sum()],
-        "How many distinct species were seen on Dream?": [t.species[t.island == "Dream"].nunique()],
-        "Break down average flipper length by species and sex.": [
-            *t.groupby(["species", "sex"]).flipper_length_mm.mean()
+        "Mean bill length of the 2008 Gentoos": [gentoo.bill_length_mm[gentoo.year == 2008].mean()],
+        "Median bill length of the 2008 Gentoos": [
+            gentoo.bill_length_mm[gentoo.year == 2008].median()
         ],
-        "What's the largest ratio of bill length to bill depth?": [
-            (t.bill_length_mm / t.bill_depth_mm).max()
+        "Penguin counts per island and year": [*t.groupby(["island", "year"]).size()],
+        "Which island has the lowest average flipper length?": [
+            t.groupby("island").flipper_length_mm.mean().idxmin()
         ],
-        "What percent of all the penguins were recorded in 2009?": [100 * t.year.eq(2009).mean()],
-        "Mann-Whitney p-value for body mass, Adelie versus Chinstrap": [
-            stats.mannwhitneyu(adelie.body_mass_g.dropna(), chinstrap.body_mass_g).pvalue
+        "How many penguins from Dream or Torgersen weigh from 3500 to 4000 g inclusive?": [
+            (t.island.isin(["Dream", "Torgersen"]) & t.body_mass_g.between(3500, 4000)).sum()
         ],
-        "What's the Kruskal-Wallis H for body mass across years?": [
-            stats.kruskal(*(g for _, g in weighed.groupby("year").body_mass_g)).statistic
+        "Sample standard deviation of bill depth for the males": [
+            t.bill_depth_mm[t.sex == "male"].std()
         ],
-        "Among Chinstraps, what's the Pearson correlation of bill length with bill depth?": [
-            chinstrap.bill_length_mm.corr(chinstrap.bill_depth_mm)
+        "What slope do you get regressing body mass on flipper length?": [
+            stats.linregress(measured.flipper_length_mm, measured.body_mass_g).slope
         ],
-        "Which species has the smallest median bill depth?": [
-            t.groupby("species").bill_depth_mm.median().idxmin()
+        "Run an ANOVA of flipper length by species and tell me F.": [
+            stats.f_oneway(*(g for _, g in measured.groupby("species").flipper_length_mm)).statistic
         ],
-        "How many penguins weigh at least 4500 g and are not Gentoo?": [
-            (t.body_mass_g.ge(4500) & t.species.ne("Gentoo")).sum()
+        "Compare flipper length on Dream and Torgersen with Mann-Whitney. What's p?": [
+            stats.mannwhitneyu(dream.flipper_length_mm, torgersen.flipper_length_mm.dropna()).pvalue
         ],
-        "How deep do Gentoos dive on average?": None,
+        "What's the Spearman rank correlation between bill depth and body mass?": [
+            t.bill_depth_mm.corr(t.body_mass_g, method="spearman")
+        ],
+        "How many eggs did the Chinstrap females lay in total?": None,
     }
 
 
