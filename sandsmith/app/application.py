@@ -15,6 +15,7 @@ from sandsmith.core.config import Config
 from sandsmith.core.loop_thread import LoopThread
 from sandsmith.core.sandbox import Sandbox
 from sandsmith.core.settings import load_config, validate
+from sandsmith.core.turns import Team
 from sandsmith.plugins.manager import Plugins
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Runtime:
         self.sandboxes = Sandboxes(config, self.plugins)
         self._owned = AsyncExitStack()
         self._owned.push_async_callback(self.sandboxes.close)
+        self._team = Team()
         self._pid = os.getpid()
 
     @cached_property
@@ -55,6 +57,13 @@ class Runtime:
         from sandsmith.app.graphs import build_graph
 
         return build_graph(self, "ask")
+
+    async def ask(self, question: str, data: str | os.PathLike[str], fresh: bool = False) -> Answer:
+        """Answer a question. Those that are asked at once share the tools that they make."""
+        from sandsmith.app import graphs
+
+        with self._team.job():
+            return await graphs.ask(self, question, data, fresh)
 
     async def open_sandbox(self, mode: str | None, overrides: Mapping[str, Any]) -> Sandbox:
         settings = self.sandboxes.settings(mode, **overrides)
@@ -95,11 +104,10 @@ class Sandsmith:
         A question that is declined, or code that fails, is an `Answer` with that status. Bad
         input, bad config and an unavailable service raise a `SandsmithError`.
         """
-        from sandsmith.app import graphs
         from sandsmith.app.log_file import logging_to
 
         with logging_to(self._runtime.config):
-            return self._runtime.loop.call(graphs.ask(self._runtime, question, data, fresh))
+            return self._runtime.loop.call(self._runtime.ask(question, data, fresh))
 
     def build_graph(self, workflow: str = "ask", *, checkpointer: Any = None) -> Any:
         """Return a workflow as a compiled LangGraph graph."""

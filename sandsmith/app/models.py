@@ -13,6 +13,7 @@ from sandsmith.core.model import ModelProvider, ModelSpec
 from sandsmith.core.model_client import ModelClient, NamedModel
 from sandsmith.core.results import Health
 from sandsmith.core.settings import merge, validate
+from sandsmith.core.turns import Bound
 from sandsmith.models import LANGCHAIN_PREFIXES
 from sandsmith.plugins.manager import Plugins
 
@@ -30,6 +31,7 @@ class Models:
     """The models of one application. Nothing is loaded or contacted before it is asked."""
 
     def __init__(self, config: Config, plugins: Plugins) -> None:
+        self.bound = Bound()
         self._config = config
         self._plugins = plugins
         self._roles: dict[Role, ModelClient] = {}
@@ -153,7 +155,7 @@ class Models:
         )
         options = validate(kind.Options, values, f"llm.options.{provider}")
         label = choice if isinstance(choice, str) else f"langchain:{type(choice).__name__}"
-        return NamedModel(label, kind(options, spec), llm.prices.get(label))
+        return NamedModel(label, kind(options, spec), llm.prices.get(label), self.bound)
 
     def _prefixed(self, choice: ModelChoice) -> tuple[str, str] | None:
         """Return the provider and the model, unless the name is bare."""

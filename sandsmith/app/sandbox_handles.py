@@ -15,7 +15,6 @@ class BlockingSandbox:
     def __init__(self, box: Sandbox, loop: LoopThread) -> None:
         self._box = box
         self._loop = loop
-        self._loop = loop
 
     def run(
         self, code: str, *, timeout: float | None = None, on_output: OutputCallback | None = None
@@ -65,7 +64,6 @@ class BridgedSandbox(Sandbox):
 
     def __init__(self, box: Sandbox, loop: LoopThread) -> None:
         self._box = box
-        self._loop = loop
         self._loop = loop
 
     async def run(

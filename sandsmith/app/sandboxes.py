@@ -10,6 +10,7 @@ from sandsmith.core.errors import ConfigError, ServiceError
 from sandsmith.core.results import Health
 from sandsmith.core.sandbox import Sandbox, SandboxBackend
 from sandsmith.core.settings import validate
+from sandsmith.core.turns import Bound
 from sandsmith.plugins.manager import Plugins
 
 
@@ -17,6 +18,7 @@ class Sandboxes:
     """The backends of one application. Each is made once, so that it can stay warm."""
 
     def __init__(self, config: Config, plugins: Plugins) -> None:
+        self.bound = Bound()
         self._config = config
         self._plugins = plugins
         self._backends: dict[tuple[str, str], SandboxBackend] = {}
@@ -94,7 +96,7 @@ class Sandboxes:
     async def open(self, settings: SandboxConfig) -> AsyncIterator[Sandbox]:
         """Open a fresh sandbox, and close it on every way out."""
         _, backend = await self.choose(settings)
-        async with await backend.open(settings.spec()) as box:
+        async with self.bound.one(), await backend.open(settings.spec()) as box:
             yield box
 
     async def close(self) -> None:

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import tenacity
@@ -26,6 +26,7 @@ from sandsmith.core.events import ModelCall, emit, report_progress, report_warni
 from sandsmith.core.model import Message, ModelProvider, ModelReply, ModelRequest
 from sandsmith.core.replies import AnswerStream, extract_code, json_values, strip_thinking
 from sandsmith.core.results import Health
+from sandsmith.core.turns import Bound
 
 log = logging.getLogger("sandsmith.model")
 
@@ -40,11 +41,12 @@ _BACK_OFF = tenacity.wait_exponential(multiplier=0.5, max=8) + tenacity.wait_ran
 
 @dataclass(eq=False)
 class NamedModel:
-    """A provider under the name that the user gave it."""
+    """A provider under the name that the user gave it. `bound` limits calls at a time."""
 
     name: str
     provider: ModelProvider
     price: Price | None = None
+    bound: Bound = field(default_factory=Bound)
     resting_until: float = 0.0
     thinks: bool = False
 
@@ -280,12 +282,13 @@ async def _once(
     log.debug("prompt to %s:\n%s", model.name, prompt)
     if stream:
         stream.restart()
-    began = time.monotonic()
     watch = CodeWatch() if isinstance(request.on_token, CodeWatch) else None  # anew for each try
-    try:
-        reply = await model.provider.complete(replace(request, on_token=stream or watch))
-    except Enough as enough:
-        reply = enough.reply
+    async with model.bound.one():
+        began = time.monotonic()
+        try:
+            reply = await model.provider.complete(replace(request, on_token=stream or watch))
+        except Enough as enough:
+            reply = enough.reply
     seconds = time.monotonic() - began
     reply = replace(reply, model=reply.model or model.name)
     read, written = reply.usage.input_tokens, reply.usage.output_tokens

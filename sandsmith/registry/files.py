@@ -3,18 +3,21 @@
 import os
 import re
 import secrets
+import shutil
 from pathlib import Path
 
 from sandsmith.core.errors import ConfigError
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def write_atomically(path: Path, content: str | bytes, *, keeping_mode: bool = False) -> None:
     data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as file:
+                if keeping_mode:
+                    shutil.copymode(path, partial)
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())

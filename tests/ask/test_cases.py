@@ -26,12 +26,12 @@ def test_any_line_ends_are_read(end):
         (CASE.replace("1.5", "NaN"), "holds NaN"),
         (CASE.replace("[1.5]", "1.5"), "expect must be a list"),
         (CASE.replace("question", "query"), "has no question"),
-        (CASE.replace("1,", '"1",'), "used twice"),
+        (CASE.replace("1,", '"0",'), "used twice"),
     ],
 )
 def test_a_bad_case_is_told_by_line_and_cause(line, told):
     path = Path("cases.jsonl")
-    path.write_text(f"{CASE}\n{line}\n")
+    path.write_text(CASE.replace("1,", "0,") + f"\n{line}\n")
     with pytest.raises(InputError, match=f"line 2: .*{told}"):
         read_cases(path)
 

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import sandsmith
-from sandsmith.app.cases import verdict
+from sandsmith.app.evaluation import verdict
 from sandsmith.cli import build
 from sandsmith.cli.answers import show_answer
 from sandsmith.core.workflows.ask.answer import Answer

@@ -1,10 +1,14 @@
 """`sandsmith eval`."""
 
-from pathlib import Path
-from typing import Annotated, Any
-
-from typer import Argument, Option
-
+from sandsmith.cli.batches import (
+    CasesFile,
+    Jobs,
+    MaxModelCalls,
+    MaxSandboxes,
+    OutFile,
+    StartAgain,
+    counting,
+)
 from sandsmith.cli.options import (
     BaseUrl,
     ConfigFile,
@@ -16,18 +20,14 @@ from sandsmith.cli.options import (
     Verbose,
 )
 
-CasesFile = Annotated[
-    Path, Argument(metavar="CASES", help="A JSON Lines file of questions.", readable=False)
-]
-
 
 def eval(
     cases: CasesFile,
-    out: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Where answers go. Cases already in it are not asked again."),
-    ] = None,
-    fresh: Annotated[bool, Option("--fresh", help="Start again, and do not resume.")] = False,
+    out: OutFile = None,
+    jobs: Jobs = 1,
+    max_model_calls: MaxModelCalls = None,
+    max_sandboxes: MaxSandboxes = None,
+    fresh: StartAgain = False,
     model: ModelName = None,
     base_url: BaseUrl = None,
     sandbox: SandboxName = None,
@@ -38,15 +38,18 @@ def eval(
     debug: Debug = False,
 ) -> None:
     """Score a model on questions whose answers are known. Run it again to resume."""
-    from sandsmith.app import cases as running
+    from sandsmith.app.answers_file import Record
+    from sandsmith.app.batch import Batch, resume
+    from sandsmith.app.cases import Case, read_cases
+    from sandsmith.app.evaluation import own_registry, score, verdict
     from sandsmith.app.log_file import logging_to
-    from sandsmith.cli.output import print_json, print_table, tell
+    from sandsmith.cli.output import print_json, print_table
     from sandsmith.cli.session import session
 
-    def on_done(case: running.Case, record: dict[str, Any]) -> None:
-        if not quiet:
-            place = f"{listed.index(case) + 1}/{len(listed)}"
-            tell(f"{place:>7} {running.verdict(case.expect, record):<10} {case.id}")
+    def on_done(case: Case, record: Record) -> None:
+        answers.add(record)
+        done[case.key] = record
+        finished(verdict(case.expect, record), case.key)
 
     with (
         session(
@@ -61,15 +64,18 @@ def eval(
         ) as runtime,
         logging_to(runtime.config),
     ):
-        listed = running.read_cases(cases)
-        with running.own_registry(runtime, cases, out, fresh) as (trial, answers):
-            records = trial.loop.call(running.answer_all(trial, listed, answers, on_done))
-    score = {**running.score(listed, records), "answers": str(answers)}
+        listed = read_cases(cases)
+        with own_registry(runtime, cases, out, fresh) as (trial, answers):
+            done = resume(listed, answers)
+            missing = [case for case in listed if case.key not in done]
+            with counting(len(listed), len(done), quiet=quiet, steps=verbose or debug) as finished:
+                Batch(trial, missing, on_done).run(jobs, max_model_calls, max_sandboxes)
+    totals = {**score(listed, [done[case.key] for case in listed]), "answers": str(answers.path)}
     if json:
-        print_json(score)
+        print_json(totals)
         return
-    del score["verdicts"]
+    del totals["verdicts"]
     for name in ("right", "wrong", "unanswered"):
-        score[name] = f"{score[name]} ({score[name] / score['cases']:.0%})"
-    score["seconds"] = f"{score['seconds']:.1f}"
-    print_table(("", ""), ((key.replace("_", " "), value) for key, value in score.items()))
+        totals[name] = f"{totals[name]} ({totals[name] / totals['cases']:.0%})"
+    totals["seconds"] = f"{totals['seconds']:.1f}"
+    print_table(("", ""), ((key.replace("_", " "), value) for key, value in totals.items()))

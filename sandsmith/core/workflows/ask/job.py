@@ -81,7 +81,11 @@ class Job(BaseModel):
             except SandsmithError as error:
                 if not catching:
                     raise
-                self.failure = type(error).__name__
+                # A plugin's own subclass must still count as an outage, or as bad input.
+                kinds = (
+                    k for k in type(error).__mro__ if k.__module__ == SandsmithError.__module__
+                )
+                self.failure = next(kinds).__name__
                 self.end("failed", str(error))
                 log.error("%s: %r", name, str(error))
         self.steps.append(step)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sandsmith.core.turns import claim, release
 from sandsmith.core.workflows.ask.job import Job
 from sandsmith.core.workflows.ask.making import by_recipe, planned_spec
 from sandsmith.core.workflows.ask.validating import Examiner
@@ -18,6 +19,18 @@ async def find_tool(parts: Parts, job: Job) -> str:
     if job.fresh:
         return "reuse skipped"
     wanted = planned_spec(parts, job)
+    found = await _reuse(parts, job, wanted)
+    # Another question may be making this very tool. If none is, this one makes it for the others.
+    if not found and await claim(wanted.signature):
+        found = await _reuse(parts, job, wanted)
+    if not found:
+        return "no tool for this yet"
+    release(wanted.signature)
+    assert job.tool
+    return f"reusing {job.tool.name} v{job.tool.version}"
+
+
+async def _reuse(parts: Parts, job: Job, wanted: ToolSpec) -> bool:
     candidates = []
     for tool in parts.registry.matching(wanted.signature):
         arguments = wanted.defaults() if by_recipe(parts, job) else _bind(tool.spec, wanted)
@@ -25,9 +38,8 @@ async def find_tool(parts: Parts, job: Job) -> str:
             candidates.append((overlap(tool.spec, arguments), tool, arguments))
     for share, tool, arguments in sorted(candidates, key=lambda found: -found[0]):
         if share >= parts.config.tools.reuse_threshold and await adopt(parts, job, tool, arguments):
-            assert job.tool
-            return f"reusing {job.tool.name} v{job.tool.version}"
-    return "no tool for this yet"
+            return True
+    return False
 
 
 def overlap(spec: ToolSpec, arguments: Mapping[str, Any]) -> float:

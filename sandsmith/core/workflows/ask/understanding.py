@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sandsmith.core.errors import InputError, ReplyError
+from sandsmith.core.turns import claim, release
 from sandsmith.core.workflows.ask.job import Job, fingerprint
 from sandsmith.core.workflows.ask.wording import wording_of
 from sandsmith.core.workflows.parts import Parts
@@ -86,7 +87,7 @@ def _lacking(reader: Reader, phrases: Sequence[Phrase]) -> list[int]:
 async def _ask(parts: Parts, job: Job, template: str, schema: Any, **values: Any) -> Any:
     """Ask the reasoning model, unless the same led to an answer before. None: no usable reply."""
     key = fingerprint(template, job.question.split(), schema, values)
-    choice = None if job.fresh else parts.registry.choice(key)
+    choice = None if job.fresh else await _earlier_choice(parts, job, key)
     if choice is None:
         table = job.table_in_brief(parts.config.data.share_values)
         prompt = parts.prompts.render(template, question=job.question, table=table, **values)
@@ -97,6 +98,15 @@ async def _ask(parts: Parts, job: Job, template: str, schema: Any, **values: Any
             job.warnings.append(str(error))
             return None
     job.choices[key] = choice
+    return choice
+
+
+async def _earlier_choice(parts: Parts, job: Job, key: str) -> Any:
+    """Return what was chosen before, first waiting for an equal question that is under way."""
+    words = tuple(job.question.split())
+    choice = parts.registry.choice(key)
+    if choice is None and await claim(words) and (choice := parts.registry.choice(key)):
+        release(words)
     return choice
 
 
