@@ -1,4 +1,4 @@
-"""Tells the containers and cloud sandboxes of live runs from those of dead ones."""
+"""Tells the containers, pods and cloud sandboxes of live runs from those of dead ones."""
 
 import hashlib
 import os
@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+
+from sandsmith.core.errors import ConfigError
 
 LABEL = "sandsmith.sandbox"  # its value is the version of this labelling
 _PLACE, _OWNER = "sandsmith.place", "sandsmith.owner"
@@ -28,14 +30,24 @@ class Owner:
 
     def labels(self) -> dict[str, str]:
         if not self._lock.is_locked:
-            self._workdir.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire()
+            try:
+                self._workdir.mkdir(parents=True, exist_ok=True)
+                self._lock.acquire()
+            except OSError as error:
+                raise ConfigError(
+                    f"Cannot write in {self._workdir}: {error.strerror}. Set SANDSMITH_HOME or "
+                    "paths.sandbox_workspace to a writable folder."
+                ) from error
         return {LABEL: "1", _PLACE: self._place, _OWNER: self._name}
 
-    def release(self) -> None:
+    def release(self, *, keep_evidence: bool = False) -> None:
+        """End the run. With `keep_evidence` it counts as dead, so what it left is reaped."""
         if self._lock.is_locked:
             self._lock.release(force=True)
-            Path(self._lock.lock_file).unlink(missing_ok=True)
+            if keep_evidence:
+                Path(self._lock.lock_file).touch()
+            else:
+                Path(self._lock.lock_file).unlink(missing_ok=True)
 
     def is_orphan(self, container: dict[str, Any]) -> bool:
         """Judge an entry of Docker's listing. Another machine's running container never is."""

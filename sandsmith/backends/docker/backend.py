@@ -15,8 +15,9 @@ from pydantic import Field
 from sandsmith.backends.docker.attachment import Attachment
 from sandsmith.backends.docker.image import Recipe, pull
 from sandsmith.backends.owners import LABEL, Owner
+from sandsmith.backends.sockets import root_cause
 from sandsmith.core.component import PluginOptions
-from sandsmith.core.errors import ConfigError, ServiceError, UnsupportedError
+from sandsmith.core.errors import ServiceError, UnsupportedError
 from sandsmith.core.guest_backend import GuestBackend
 from sandsmith.core.guest_connection import GuestConnection
 from sandsmith.core.loop_thread import in_thread
@@ -81,13 +82,7 @@ class DockerBackend(GuestBackend):
         return await super().open(spec)
 
     async def start(self, spec: SandboxSpec, arguments: list[str]) -> GuestConnection:
-        try:
-            labels = self._owner.labels()
-        except OSError as error:
-            raise ConfigError(
-                f"Cannot write in {self.workdir}: {error.strerror}. Set SANDSMITH_HOME or "
-                "paths.sandbox_workspace to a writable folder."
-            ) from error
+        labels = self._owner.labels()
         container = await self._ask(lambda: self._create(spec, arguments, labels))
         try:
             streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
@@ -145,7 +140,7 @@ class DockerBackend(GuestBackend):
             except APIError as error:
                 raise ServiceError(f"Docker refused: {error.explanation or error}") from error
             except (DockerException, OSError) as error:
-                raise ServiceError(f"Cannot reach Docker ({_root_cause(error)}). {_FIX}") from error
+                raise ServiceError(f"Cannot reach Docker ({root_cause(error)}). {_FIX}") from error
 
         return await in_thread(connected)
 
@@ -253,9 +248,3 @@ class DockerBackend(GuestBackend):
             self._remove(container)
         self._owner.sweep()
         return len(orphans)
-
-
-def _root_cause(error: BaseException) -> str:
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return getattr(error, "strerror", None) or str(error)
