@@ -29,7 +29,8 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
     try:
         if write:
             path.parent.mkdir(parents=True, exist_ok=True)
-        target = path if write or path.exists() else ":memory:"
+        # It is empty if its first write failed, and setting it up now might fail too.
+        target = path if write or (path.exists() and path.stat().st_size) else ":memory:"
         with closing(sqlite3.connect(target, timeout=60, isolation_level=None)) as index:
             _migrate(index, path)
             index.execute("BEGIN IMMEDIATE" if write else "BEGIN")

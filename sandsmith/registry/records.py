@@ -117,5 +117,8 @@ class Tool(BaseModel):
             "Created": self.created,
         }
         header = "".join(f"# {label}: {fact}\n" for label, fact in facts.items())
-        title = f"Sandsmith tool {self.name}, version {self.version} (format 1)"
-        return f"# {title}\n#\n{header}\n{self.code}"
+        return f"# {title(self.name, self.version)}\n#\n{header}\n{self.code}"
+
+
+def title(name: str, version: int | str) -> str:
+    return f"Sandsmith tool {name}, version {version} (format 1)"

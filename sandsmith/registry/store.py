@@ -9,6 +9,7 @@ import itertools
 import json
 import sqlite3
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from sandsmith.core.config import Config
 from sandsmith.core.errors import InputError, did_you_mean
 from sandsmith.registry.files import write_atomically
 from sandsmith.registry.index import transaction
+from sandsmith.registry.litter import litter
 from sandsmith.registry.records import Status, Tool, ToolSpec
 
 _LIVE = ("draft", "staged", "active")
@@ -143,17 +145,39 @@ class Registry:
         return json.loads(row[0]) if row else None
 
     def remove_drafts(self, older_than: timedelta) -> int:
-        """Remove the drafts that interrupted runs left, and return how many."""
-        cutoff = (datetime.now(UTC) - older_than).isoformat()
-        if not any(tool.created < cutoff for tool in self.tools("draft")):
-            return 0
+        """Clear up after interrupted runs, and return how many drafts they had left.
+
+        Stray files of that age go too, and the listing is made to agree with the index.
+        """
+        cutoff = datetime.now(UTC) - older_than
+        with transaction(self._index) as index:
+            if not any(self._leavings(index, cutoff)):
+                return 0
         with transaction(self._index, write=True) as index:
-            old = [tool for tool in _select(index, "status = 'draft'") if tool.created < cutoff]
+            old, strays, misleading = self._leavings(index, cutoff)
+            for path in (*strays, *map(self.path, old)):
+                path.unlink(missing_ok=True)
             keys = [(tool.name, tool.version) for tool in old]
             index.executemany("DELETE FROM tools WHERE name = ? AND version = ?", keys)
-        for tool in old:
-            self.path(tool).unlink(missing_ok=True)
+            if misleading:
+                self._write_listing(index)
         return len(old)
+
+    def _leavings(
+        self, index: sqlite3.Connection, cutoff: datetime
+    ) -> tuple[list[Tool], list[Path], bool]:
+        """Return the old drafts, the stray files, and whether the listing is out of step."""
+        tools = {self.path(tool): tool for tool in _select(index, "1")}
+        old = [t for t in tools.values() if t.status == "draft" and t.created < cutoff.isoformat()]
+        folders = [self.listing.parent, *(self._config.path(f"{status}_dir") for status in _ORDER)]
+        strays = litter(folders, self._config.path("draft_dir"), tools, cutoff.timestamp())
+        active = {(t.name, t.version) for t in tools.values() if t.status == "active"}
+        listed = set()
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            listed = {
+                (t["name"], t["version"]) for t in json.loads(self.listing.read_bytes())["tools"]
+            }
+        return old, list(strays), bool(tools) and listed != active
 
     def _save(
         self,

@@ -137,3 +137,38 @@ def test_a_tool_for_another_value_does_not_retire_the_first(registry):
         tool = registry.draft(asked, f"x = {limit}", "model:m", "q")
         registry.move(registry.move(tool, "staged", trust="checked"), "active")
     assert [tool.status for tool in registry.tools()] == ["active", "active"]
+
+
+def test_an_index_whose_first_write_failed_is_read_without_writing(registry):
+    registry.listing.parent.mkdir(parents=True)
+    (index := registry.listing.with_name("tools.index.sqlite")).touch()
+    assert (registry.tools(), index.stat().st_size) == ([], 0)
+    assert activate(registry).status == "active"
+
+
+def test_clean_removes_what_a_failed_promotion_left_and_nothing_else(registry, monkeypatch):
+    first = activate(registry)
+    second = registry.move(registry.draft(spec(), "x = 2", "model:m", "q"), "staged")
+    folder, listing = registry.path(first).parent, Registry._write_listing
+
+    def then_fail(self, index):
+        listing(self, index)
+        raise sqlite3.OperationalError("database or disk is full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Registry, "_write_listing", then_fail)
+        with pytest.raises(ConfigError, match="full"):
+            registry.move(second, "active")
+    (folder / ".0123456789abcdef.partial").touch()
+    own = {
+        folder / "notes_v1.py": "x = 1",
+        folder.with_name("staged") / "tool_v1.py": first.text() + "1",
+    }
+    for path, text in own.items():
+        path.write_text(text)
+    files = set(folder.parent.glob("*/*"))
+    registry.remove_drafts(timedelta(days=1))
+    assert set(folder.parent.glob("*/*")) == files
+    assert [tool["version"] for tool in json.loads(registry.listing.read_text())["tools"]] == [1]
+    registry.remove_drafts(timedelta(seconds=-5))
+    assert set(folder.parent.glob("*/*")) == {registry.path(first), registry.path(second), *own}
