@@ -7,15 +7,16 @@ import re
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 _THINK_TAG = re.compile(r"<(/?)think(?:ing)?>")
 _THINK_END = re.compile(r"</think(?:ing)?>")
-_FENCE = re.compile(r"(?P<before>[^`\n]*?)(?P<mark>`{3,}|~{3,})[ \t]*(?P<language>[\w+-]*)[^`\n]*")
+_FENCE = re.compile(r"[^`]*?(?P<mark>`{3,}+|(?<!~)~{3,}+)[ \t]*+(?P<language>[\w+-]*+)[^`]*+")
 _PYTHON = ("python", "python3", "py", "py3")
 _CODE_START = re.compile(r"(import|from|def|async def|class)\s|[@#]|[\w.\[\]'\", ]+=|[\w.]+\(")
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_JSON_TOKEN = re.compile(rf"{_STRING}|(?<!\w)'(?:[^'\\\n]|\\.)*'|[\[\]{{}}]", re.DOTALL)
+_STRING = r'(?<!\\)"(?:[^"\\]|\\.)*+"'
+_JSON_TOKEN = re.compile(rf"{_STRING}|(?<![\w\\])'(?:[^'\\\n]|\\.)*+'|[\[\]{{}}]", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])", re.DOTALL)
 _JSON_START = re.compile(r"""\{\s*["']|\[\s*["{\[]""")
 _OPENER = re.compile(r"[\[{]")
@@ -29,12 +30,13 @@ def strip_thinking(text: str) -> str:
     A tag inside quotes or a code fence is part of the answer, and stays.
     """
     answer = ""
-    position = 0
-    while tag := _THINK_TAG.search(text, position):
+    position = quoted = 0
+    while quoted < _MAX_TRIES and (tag := _THINK_TAG.search(text, position)):
         answer += text[position : tag.start()]
         position = tag.end()
         if _is_quoted(answer, text[position:]):
             answer += tag[0]
+            quoted += 1
         elif tag[1]:
             answer = ""
         else:
@@ -107,27 +109,30 @@ def extract_code(text: str) -> str:
 def _fenced(text: str) -> Iterator[tuple[str, str]]:
     """Yield each fenced block's language and body."""
     lines = text.split("\n")
-    index = 0
+    index, tries = 0, iter(range(_MAX_TRIES))
     while index < len(lines):
         fence = _FENCE.fullmatch(lines[index])
         index += 1
         if fence is None:
             continue
-        rest = lines[index:]
         mark, language = fence["mark"], fence["language"].lower()
-        ends = [n for n, line in enumerate(rest) if line.rstrip().endswith(mark)]
-        if not language and not ends and _defines("\n".join(lines[: index - 1])):
-            return  # the fence closes code that never had an opening one
-        bodies = [_tidy("\n".join([*rest[:n], rest[n].rstrip().rstrip(mark[0])])) for n in ends]
-        if not bodies:
-            body = "\n".join(rest)
-            yield language, _bare_code(body) if language in _PYTHON else _tidy(body)
+        ends = (n for n in range(index, len(lines)) if lines[n].rstrip().endswith(mark))
+        if (end := next(ends, None)) is None:
+            # Unless the fence closes code that never had an opening one.
+            if language or not _defines("\n".join(lines[: index - 1])):
+                body = "\n".join(lines[index:])
+                yield language, _bare_code(body) if language in _PYTHON else _tidy(body)
             return
         # A fence inside a docstring is not the end: the code up to it would not parse.
-        inside = language in _PYTHON and bodies[0].count('"""') % 2
-        last = next((n for n, body in enumerate(bodies) if _parse(body)), 0) if inside else 0
-        yield language, bodies[last]
-        index += ends[last] + 1
+        if language in _PYTHON and _body(lines[index : end + 1], mark).count('"""') % 2:
+            tried = (n for n, _ in zip(chain([end], ends), tries, strict=False))
+            end = next((n for n in tried if _parse(_body(lines[index : n + 1], mark))), end)
+        yield language, _body(lines[index : end + 1], mark)
+        index = end + 1
+
+
+def _body(lines: list[str], mark: str) -> str:
+    return _tidy("\n".join([*lines[:-1], lines[-1].rstrip().rstrip(mark[0])]))
 
 
 def _bare_code(text: str) -> str:
@@ -136,11 +141,10 @@ def _bare_code(text: str) -> str:
     if start is None or _parse(_tidy(text)):
         return _tidy(text)
     lines = lines[start:]
-    for end in [len(lines), *range(1, min(len(lines), 10 * _MAX_TRIES))]:
-        if end == len(lines) or _is_prose(lines[end]):
-            code = _tidy("\n".join(lines[:end]))
-            if _parse(code):
-                return code
+    prose = [n for n in range(1, min(len(lines), 10 * _MAX_TRIES)) if _is_prose(lines[n])]
+    for end in [len(lines), *prose[:_MAX_TRIES]]:
+        if _parse(code := _tidy("\n".join(lines[:end]))):
+            return code
     while len(lines) > 1 and (not lines[-1].strip() or _is_prose(lines[-1])):
         lines.pop()
     return _tidy("\n".join(lines))
