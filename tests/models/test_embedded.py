@@ -21,6 +21,7 @@ from sandsmith.core import (
     ServiceError,
 )
 from sandsmith.models import chat_completions
+from sandsmith.models.embedded.child import Child
 from sandsmith.models.embedded.store import (
     DEFAULT_MODEL,
     FALLBACK_MODEL,
@@ -292,3 +293,13 @@ def test_choosing_among_builds():
     assert choose_gguf(files, "F16", "there") == ["m-f16.gguf"]
     with pytest.raises(ConfigError, match=r"m-f16\.gguf"):
         choose_gguf(files, "q2_k", "there")
+
+
+def test_an_engine_killed_while_it_loads_is_an_outage_and_not_a_bad_file(embedded, monkeypatch):
+    async def killed_first(self, line=Child.line):
+        os.kill(self._process.pid, signal.SIGKILL)
+        return await line(self)
+
+    monkeypatch.setattr(Child, "line", killed_first)
+    with pytest.raises(ServiceError, match=r"while loading \(it was killed"):
+        embedded()("Hi")

@@ -42,6 +42,10 @@ class Child:
     def running(self) -> bool:
         return self._process.returncode is None
 
+    @property
+    def killed(self) -> bool:
+        return self._process.returncode in (-signal.SIGKILL, -signal.SIGTERM)
+
     async def line(self) -> bytes:
         """Return the next line that it prints, or nothing once it has ended."""
         assert self._process.stdout is not None

@@ -62,8 +62,11 @@ class Engine:
         engine = cls(weights, child, socket, prompts)
         try:
             if not await child.line():
+                reason = await child.last_words()
+                if child.killed:  # which says nothing against the file
+                    raise TransientError(f"The embedded model stopped while loading ({reason}).")
                 raise ConfigError(
-                    f"llama.cpp cannot load {weights.file} ({await child.last_words()}). "
+                    f"llama.cpp cannot load {weights.file} ({reason}). "
                     "Check that it is a whole GGUF file, or name another model."
                 )
         except BaseException:
