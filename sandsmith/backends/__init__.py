@@ -32,6 +32,12 @@ def sandsmith_sandboxes() -> Mapping[str, Factory]:
             requires=("docker",),
             install=install_command("docker"),
         ),
+        "kubernetes": Factory(
+            "sandsmith.backends.kubernetes.backend:KubernetesBackend",
+            summary="A locked-down pod in a Kubernetes cluster",
+            requires=("kubernetes",),
+            install=install_command("kubernetes"),
+        ),
         "subprocess": Factory(
             "sandsmith.backends.local.backend:SubprocessBackend",
             summary="Forked from a warm interpreter and isolated by the Linux kernel",

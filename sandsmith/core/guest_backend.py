@@ -5,6 +5,8 @@ import contextlib
 import contextvars
 import functools
 import json
+import math
+import time
 from abc import abstractmethod
 from dataclasses import replace
 from pathlib import Path
@@ -67,10 +69,11 @@ class GuestBackend(SandboxBackend):
 
     pool_size: int = 0
     lease_seconds: float | None = None
+    _spare_seconds = math.inf  # a sandbox that has been in the pool for longer is not handed out
 
     def __init__(self, options: Any, workdir: Path) -> None:
         super().__init__(options, workdir)
-        self.__boxes: set[GuestSandbox] = set()
+        self.__boxes: dict[GuestSandbox, float] = {}  # with the time when each was begun
         self.__pools: dict[str, list[asyncio.Task[GuestSandbox]]] = {}
         self.__chores: set[asyncio.Task[None]] = set()
         self.__first_fills: list[asyncio.TimerHandle] = []
@@ -131,14 +134,15 @@ class GuestBackend(SandboxBackend):
         }
 
     async def __launch(self, spec: SandboxSpec) -> GuestSandbox:
+        began = time.monotonic()
         starting = asyncio.create_task(self.start(spec, ["-I", "-u", "-c", _BOOTSTRAP]))
         try:
             connection = await asyncio.shield(starting)
         except asyncio.CancelledError:  # what is half made must still be destroyed
             self.__in_background(_destroy_when_started(starting))
             raise
-        box = GuestSandbox(connection, spec, self.__boxes.discard)
-        self.__boxes.add(box)
+        box = GuestSandbox(connection, spec, self.__forget)
+        self.__boxes[box] = began
         try:
             if self.__closed:
                 raise SandboxClosedError("The sandbox backend is closed.")
@@ -147,6 +151,9 @@ class GuestBackend(SandboxBackend):
             await box.close()
             raise
         return box
+
+    def __forget(self, box: GuestSandbox) -> None:
+        self.__boxes.pop(box, None)
 
     async def __take(self, key: str, spec: SandboxSpec) -> GuestSandbox | None:
         if key not in self.__pools:
@@ -160,7 +167,7 @@ class GuestBackend(SandboxBackend):
             box = await spare
         except Exception:  # a fresh attempt will succeed, or report today's cause
             return None
-        if box.usable:
+        if box.usable and time.monotonic() - self.__boxes[box] < self._spare_seconds:
             return box
         await box.close()
         return None
