@@ -12,7 +12,7 @@ from sandsmith.core.workflows.ask.answer import Answer, answer_from
 if TYPE_CHECKING:
     from sandsmith.app.application import Runtime
 
-WORKFLOWS = ("ask", "improve", "plan")
+WORKFLOWS = ("ask", "improve", "plan", "build")
 
 
 def build_graph(runtime: Runtime, name: str, checkpointer: Any = None) -> Any:

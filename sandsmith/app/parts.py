@@ -18,6 +18,7 @@ from sandsmith.toolcode.shake import preloads
 if TYPE_CHECKING:
     from sandsmith.app.application import Runtime
     from sandsmith.core.model_client import ModelClient
+    from sandsmith.core.project import ProjectKind
     from sandsmith.core.sandbox import Sandbox
     from sandsmith.core.validator import Validator
     from sandsmith.prompts import Prompts
@@ -29,6 +30,7 @@ class ConfiguredParts:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._validators: dict[str, Validator] = {}
+        self._kinds: dict[str, ProjectKind] = {}
         self.config = runtime.config
         self.loop = runtime.loop
         self.registry = Registry(runtime.config)
@@ -77,13 +79,21 @@ class ConfiguredParts:
 
         self._warming = asyncio.create_task(warm())
 
+    def project_kind(self, name: str) -> ProjectKind:
+        if name not in self._kinds:
+            plugins, section = self._runtime.plugins, self.config.build
+            for key in ("options", "registries"):
+                given = getattr(section, key)
+                _require_known(f"build.{key}", given, plugins.names("project"), "project kind")
+            kind, options = plugins.load("project", name), section.options.get(name, {})
+            self._kinds[name] = kind(validate(kind.Options, options, f"build.options.{name}"))
+        return self._kinds[name]
+
     def validators(self, names: Iterable[str]) -> Mapping[str, Validator]:
         plugins, section = self._runtime.plugins, self.config.validation
-        if unknown := sorted(section.options.keys() - plugins.names("validator")):
-            raise ConfigError(
-                f"Unknown setting 'validation.options.{unknown[0]}': options go under a "
-                f"validator's name. {did_you_mean(unknown[0], plugins.names('validator'))}"
-            )
+        _require_known(
+            "validation.options", section.options, plugins.names("validator"), "validator"
+        )
         own = (name for name in names if name not in self.config.plugins.disabled)
         chosen = [*own, *section.extra_validators]
         for name in set(chosen) - self._validators.keys():
@@ -93,3 +103,11 @@ class ConfiguredParts:
                 validate(kind.Options, options, f"validation.options.{name}")
             )
         return {name: self._validators[name] for name in chosen}
+
+
+def _require_known(key: str, given: Iterable[str], known: set[str], what: str) -> None:
+    if unknown := sorted(set(given) - known):
+        raise ConfigError(
+            f"Unknown setting '{key}.{unknown[0]}': {key.partition('.')[2]} go under a "
+            f"{what}'s name. {did_you_mean(unknown[0], known)}"
+        )

@@ -27,6 +27,7 @@ def run_session(
     for_new_runs: Mapping[str, Any],
     config: Path | None,
     choices: Mapping[str, str | None],
+    own_settings: Mapping[str, Any] | None = None,
     **display: bool,
 ) -> Iterator[tuple[Run, str]]:
     """Give a command its run, at the first pause or the end, and the command that resumes it.
@@ -35,9 +36,12 @@ def run_session(
         inputs: Makes a new run's inputs from the config and the run's id.
         for_new_runs: The values of the flags that cannot go with `--resume`.
         choices: The values of `--model`, `--base-url` and `--sandbox`, which a run remembers.
+        own_settings: Keys of the workflow's config section that have a flag of the same name.
+            A run remembers these too.
     """
     chosen: dict[str, Any] = {key: value for key, value in choices.items() if value}
     chosen |= {"config": str(config.absolute())} if config else {}
+    own = {key: value for key, value in (own_settings or {}).items() if value}
     if resume is not None:
         with session(config, json=display["json"], debug=display["debug"]) as runtime:
             if given := [flag for flag, value in for_new_runs.items() if value is not None]:
@@ -45,7 +49,8 @@ def run_session(
             home = runtime.config.home
             with Checkpoints(home, workflow).open(resume) as saved:
                 chosen = saved.settings | chosen
-    settings = {**chosen, **display}
+                own = chosen.pop(workflow, {}) | own
+    settings = {**chosen, **display, "overrides": {workflow: own} if own else None}
     file = settings.pop("config", None)
     with session(file and Path(file), **settings) as runtime, logging_to(runtime.config):
         checkpoints = Checkpoints(runtime.config.home if resume is None else home, workflow)
@@ -53,6 +58,10 @@ def run_session(
         if any(mark in chosen.get("base_url", "") for mark in "@?"):  # it may hold a secret
             again += ["--base-url", "URL"]
             del chosen["base_url"]
+        for key in [key for key in own if "://" in str(own[key]) and "@" in own[key]]:
+            again += [f"--{key}", "URL"]
+            del own[key]
+        chosen |= {workflow: own} if own else {}
         name = checkpoints.create(chosen) if resume is None else resume
         command = shlex.join(["sandsmith", workflow, "--resume", name, *again])
         with checkpoints.open(name) as saved:

@@ -25,6 +25,7 @@ from sandsmith.core.model import (
     Usage,
 )
 from sandsmith.core.policy import CodePolicy
+from sandsmith.core.project import ProjectCommand, ProjectKind, RegistryAccess
 from sandsmith.core.recipe import Recipe, Role, Setting
 from sandsmith.core.results import ErrorInfo, Health, Result
 from sandsmith.core.sandbox import (
@@ -64,7 +65,10 @@ __all__ = [
     "ModelSpec",
     "OutputCallback",
     "PluginOptions",
+    "ProjectCommand",
+    "ProjectKind",
     "Recipe",
+    "RegistryAccess",
     "ReplyError",
     "Result",
     "Role",

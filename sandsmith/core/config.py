@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -159,6 +160,45 @@ class PlanConfig(PluginOptions):
     extra_libraries: Names = tuple(_FOR_PLANS.split())
 
 
+def _web_address(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:  # whose message would quote the address
+        usable = False
+    if not usable or "@" in parts.path or parts.query or parts.fragment or text.split() != [text]:
+        raise ValueError("give http(s)://[USER:PASSWORD@]HOST/PATH, with credentials URL-encoded")
+    return text
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+
+
+class BuildConfig(PluginOptions):
+    """The limits of `build`, and its way to a package registry."""
+
+    kind: str = "nextjs"
+    generations: PositiveInt = 2
+    fixes: NonNegativeInt = 4
+    timeout_seconds: Positive = 120.0
+    install_seconds: Positive = 600.0
+    max_install_mb: PositiveInt = 2048
+    max_files: PositiveInt = 40
+    group_size: PositiveInt = 4
+    concurrency: PositiveInt = 3
+    reply_tokens: PositiveInt = 8192
+    allow_scripts: bool = False
+    registry: WebAddress | None = Field(default=None, repr=False)
+    registries: dict[str, WebAddress] = Field(default_factory=dict, repr=False)
+    proxy: WebAddress | None = Field(default=None, repr=False)
+    no_proxy: str | None = None
+    ca_file: Location | None = None
+    options: dict[str, dict[str, Any]] = Field(default_factory=dict, repr=False)
+
+    def registry_for(self, kind: str) -> str | None:
+        return self.registry or self.registries.get(kind)
+
+
 class PathsConfig(PluginOptions):
     """Where things are kept. One left unset is under `home`."""
 
@@ -212,6 +252,7 @@ class Config(PluginOptions):
     tools: ToolsConfig = Field(default_factory=ToolsConfig)
     improve: ImproveConfig = Field(default_factory=ImproveConfig)
     plan: PlanConfig = Field(default_factory=PlanConfig)
+    build: BuildConfig = Field(default_factory=BuildConfig)
     paths: PathsConfig = Field(default_factory=PathsConfig)
     logging: LoggingConfig = Field(default_factory=LoggingConfig)
     plugins: PluginsConfig = Field(default_factory=PluginsConfig)

@@ -13,3 +13,4 @@ if os.environ.get("LANGGRAPH_ALLOW_BLOCKING") == "false":
 ask = sandsmith.build_graph("ask")
 improve = sandsmith.build_graph("improve")
 plan = sandsmith.build_graph("plan")
+build = sandsmith.build_graph("build")

@@ -1,4 +1,4 @@
-"""Announces the built-in validators and recipes."""
+"""Announces the built-in validators, recipes and project kinds."""
 
 from sandsmith.core.component import Factory, hookimpl
 
@@ -53,4 +53,18 @@ def sandsmith_recipes() -> dict[str, Factory]:
     return {
         name: Factory(f"sandsmith.plugins.recipes.catalog:{name}", summary=summary)
         for name, summary in _RECIPES.items()
+    }
+
+
+@hookimpl
+def sandsmith_project_kinds() -> dict[str, Factory]:
+    return {
+        "nextjs": Factory(
+            "sandsmith.plugins.projects.nextjs:NextJs",
+            summary="A Next.js app with the App Router and TypeScript, built with pnpm",
+        ),
+        "python": Factory(
+            "sandsmith.plugins.projects.python:PythonPackage",
+            summary="A Python package, checked by ruff and pytest",
+        ),
     }

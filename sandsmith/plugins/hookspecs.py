@@ -31,3 +31,9 @@ def sandsmith_validators() -> Mapping[str, Factory]:
 def sandsmith_recipes() -> Mapping[str, Factory]:
     """Announce `Recipe` classes, each named after the operation that it computes."""
     return {}
+
+
+@hookspec
+def sandsmith_project_kinds() -> Mapping[str, Factory]:
+    """Announce `ProjectKind` classes, chosen by `build --kind`."""
+    return {}

@@ -15,17 +15,19 @@ import pluggy
 from sandsmith.core.component import CONTRACT_VERSION, Factory
 from sandsmith.core.errors import ConfigError, did_you_mean
 from sandsmith.core.model import ModelProvider
+from sandsmith.core.project import ProjectKind
 from sandsmith.core.sandbox import SandboxBackend
 from sandsmith.core.validator import Validator
 from sandsmith.plugins import hookspecs
 
-Kind = Literal["sandbox", "model", "validator", "recipe"]
+Kind = Literal["sandbox", "model", "validator", "recipe", "project"]
 
 HOOKS: dict[Kind, str] = {
     "sandbox": "sandsmith_sandboxes",
     "model": "sandsmith_model_providers",
     "validator": "sandsmith_validators",
     "recipe": "sandsmith_recipes",
+    "project": "sandsmith_project_kinds",
 }
 DISABLED = "it is disabled by plugins.disabled"
 
@@ -33,6 +35,7 @@ _CONTRACTS: dict[Kind, type] = {
     "sandbox": SandboxBackend,
     "model": ModelProvider,
     "validator": Validator,
+    "project": ProjectKind,
 }
 # A name becomes a folder, and the part of a model's name before the colon.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")

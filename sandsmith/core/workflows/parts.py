@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from sandsmith.core.config import Config
     from sandsmith.core.loop_thread import LoopThread
     from sandsmith.core.model_client import ModelClient
+    from sandsmith.core.project import ProjectKind
     from sandsmith.core.recipe import Recipe
     from sandsmith.core.sandbox import Sandbox
     from sandsmith.core.validator import Validator
@@ -29,6 +30,8 @@ class Parts(Protocol):
     def recipes(self) -> "Mapping[str, Recipe]": ...
 
     async def model(self, role: Literal["reasoning", "coding"]) -> "ModelClient": ...
+
+    def project_kind(self, name: str) -> "ProjectKind": ...
 
     def sandbox(self, **settings: Any) -> "AbstractAsyncContextManager[Sandbox]":
         """Open a fresh sandbox, with some `sandbox` config keys replaced."""

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sandsmith.core.model_client import ModelClient
 
 STATIC_CHECKS = ("syntax", "imports")
-_MOST_MECHANICAL_FIXES = 12
+MOST_MECHANICAL_FIXES = 12
 _LONGEST_REPLY = 4096
 
 
@@ -54,7 +54,7 @@ class Draft(BaseModel):
         """
         errors = self.errors
         fixes = [f.fix for f in errors if f.fix is not None and f.fix != self.code]
-        if mechanical := bool(fixes) and len(self.history) - self.repairs < _MOST_MECHANICAL_FIXES:
+        if mechanical := bool(fixes) and len(self.history) - self.repairs < MOST_MECHANICAL_FIXES:
             mended = fixes[0]
         elif self.repairs >= max_attempts:
             return f"no repair attempts are left ({max_attempts} allowed)"
@@ -113,13 +113,15 @@ async def settle(
     checked: Callable[[str], Awaitable[list[Finding]]],
     rewrite: Rewrite,
     max_attempts: int,
+    *,
+    patient: bool = False,
 ) -> bool:
     """Check and repair a draft until it passes or it is time to give up. Say if it passed."""
     while True:
         draft.findings = await checked(draft.code)
         if not draft.errors:
             return True
-        if await draft.repair(rewrite, max_attempts):
+        if await draft.repair(rewrite, max_attempts, patient=patient):
             return False
 
 

@@ -4,21 +4,24 @@ import hashlib
 import itertools
 import json
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import aclosing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from typing_extensions import TypedDict
 
 from sandsmith.core.config import Config
 from sandsmith.core.errors import InputError
+from sandsmith.core.loop_thread import Unreachable
 from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.steps import Step, measured, node, usage_of
 from sandsmith.registry.files import write_atomically
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
+    from langgraph.graph.state import CompiledStateGraph
 
 _SHORTEST_SECRET = 8
 
@@ -102,6 +105,46 @@ def wire(
             graph.add_conditional_edges(stage.name, route, list(stage.onward))
         else:
             graph.add_edge(stage.name, stage.onward[0] if stage.onward else END)
+
+
+class Closable(Protocol):
+    async def close(self) -> None: ...
+
+
+def holding(
+    compiled: "CompiledStateGraph[Any, Any, Any, Any]",
+    parts: Parts,
+    make: Callable[[Parts], Closable],
+) -> "CompiledStateGraph[Any, Any, Any, Any]":
+    """Give each call of a graph a runtime context of its own, and close it however the call ends.
+
+    No node runs after an exception or Ctrl-C. Every way to run a graph, as a subgraph too, goes
+    through one of these two methods.
+    """
+    from langgraph.graph.state import CompiledStateGraph
+
+    class Holding(CompiledStateGraph[Any, Any, Any, Any]):
+        def stream(self, *args: Any, **kwargs: Any) -> Iterator[Any]:
+            held = kwargs["context"] = make(parts)
+            try:
+                return (yield from super().stream(*args, **kwargs))
+            finally:
+                with suppress(Unreachable):  # the application has closed every sandbox
+                    parts.loop.call(held.close())
+
+        async def astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+            held = kwargs["context"] = make(parts)
+            try:
+                chunks: Any = super().astream(*args, **kwargs)
+                async with aclosing(chunks):
+                    async for chunk in chunks:
+                        yield chunk
+            finally:
+                with suppress(Unreachable):
+                    await parts.loop.wait(held.close())
+
+    compiled.__class__ = Holding  # `compile` offers no choice of class; copies keep this one
+    return compiled
 
 
 def _begin(kind: type[R], state: dict[str, Any], inputs: Sequence[str]) -> R:

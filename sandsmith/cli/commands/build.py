@@ -1,0 +1,90 @@
+"""`sandsmith build`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from sandsmith.cli.options import (
+    BaseUrl,
+    ConfigFile,
+    Debug,
+    Json,
+    ModelName,
+    Quiet,
+    Resume,
+    SandboxName,
+    Verbose,
+)
+
+
+def build(
+    spec: Annotated[
+        str | None, Argument(metavar="[SPEC]", help="What to build: text in quotes, or a file.")
+    ] = None,
+    kind: Annotated[
+        str | None, Option(metavar="NAME", help="nextjs (the default), python, or a plugin's.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A new or empty folder for the project.")
+    ] = None,
+    registry: Annotated[
+        str | None, Option(metavar="URL", help="Fetch packages from this registry.")
+    ] = None,
+    proxy: Annotated[str | None, Option(metavar="URL", help="Fetch through this proxy.")] = None,
+    ca_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Trust these certificates when fetching.")
+    ] = None,
+    allow_scripts: Annotated[
+        bool, Option("--allow-scripts", help="Let packages run their own install scripts.")
+    ] = False,
+    resume: Resume = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    sandbox: SandboxName = None,
+    config: ConfigFile = None,
+    json: Json = False,
+    quiet: Quiet = False,
+    verbose: Verbose = False,
+    debug: Debug = False,
+) -> None:
+    """Turn a written spec into a project that builds and passes its tests."""
+    from sandsmith.cli.builds import read_spec, show_report
+    from sandsmith.cli.output import print_json
+    from sandsmith.cli.resuming import run_session
+    from sandsmith.core.config import Config
+    from sandsmith.core.workflows.runs import storable
+
+    def inputs(settings: Config, run: str) -> dict[str, Any]:
+        folder = out or settings.path("output_dir") / f"build-{run}"
+        return {
+            "spec": storable(read_spec(spec)),
+            "kind": storable(kind),
+            "project_dir": storable(str(folder)),
+        }
+
+    with run_session(
+        "build",
+        resume,
+        inputs,
+        for_new_runs={"SPEC": spec, "--kind": kind, "--out": out},
+        config=config,
+        choices={"model": model, "base_url": base_url, "sandbox": sandbox},
+        own_settings={
+            "registry": registry,
+            "proxy": proxy,
+            "ca_file": ca_file and str(ca_file.expanduser().absolute()),
+            "allow_scripts": allow_scripts,
+        },
+        json=json,
+        quiet=quiet,
+        verbose=verbose,
+        debug=debug,
+    ) as (run, _):
+        result = run.outputs
+    if json:
+        print_json(result)
+    else:
+        show_report(result)
+    if result["status"] != "done":
+        raise Exit(1)

@@ -1,0 +1,63 @@
+"""The form in which files travel to and from a model. Everything here is pure."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+_OPENING = re.compile(r"={3,} ?(FILE|DELETE) ?:(.*[^=])={3,}", re.IGNORECASE)
+_CLOSING = re.compile(r"={3,} ?END[ _]FILE ?={3,}", re.IGNORECASE)
+_FENCE = re.compile(r"(`{3,})([\w+-]*)")
+_LONGEST_MARKER = 1000
+
+
+@dataclass
+class Blocks:
+    """What a reply holds. Paths are as the model gave them, and not yet checked.
+
+    Attributes:
+        changes: The text of each whole file, or `None` for one to delete.
+        cut: The files whose last block never ended. None of them is in `changes`.
+    """
+
+    changes: dict[str, str | None] = field(default_factory=dict)
+    cut: list[str] = field(default_factory=list)
+
+
+def parse_blocks(reply: str) -> Blocks:
+    """Read any text, without raising. Of several blocks for one path, the last counts."""
+    last: dict[str, str | None] = {}
+    cut: dict[str, None] = {}
+    path: str | None = None
+    lines: list[str] = []
+    for line in reply.replace("\r\n", "\n").split("\n"):
+        marker = line.strip() if len(line) < _LONGEST_MARKER else ""
+        if opening := _OPENING.fullmatch(marker):
+            path, lines = opening[2].strip().strip("`\"'").removeprefix("./"), []
+            last[path] = None
+            if opening[1].upper() == "FILE":
+                cut[path] = None
+            else:
+                cut.pop(path, None)
+                path = None
+        elif path is not None and _CLOSING.fullmatch(marker):
+            last[path] = "".join(f"{kept}\n" for kept in _unfenced(path, lines))
+            del cut[path]
+            path = None
+        elif path is not None:
+            lines.append(line)
+    return Blocks({name: text for name, text in last.items() if name not in cut}, list(cut))
+
+
+def format_blocks(files: Mapping[str, str]) -> str:
+    ended = {path: text.removesuffix("\n") + "\n" * bool(text) for path, text in files.items()}
+    return "".join(f"===FILE: {path}===\n{text}===END FILE===\n" for path, text in ended.items())
+
+
+def _unfenced(path: str, lines: list[str]) -> list[str]:
+    """Drop a code fence around a whole file. In Markdown it may be the file's own."""
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    if len(filled) < 2 or not (fence := _FENCE.fullmatch(lines[filled[0]].strip())):
+        return lines
+    own = path.endswith((".md", ".mdx")) and fence[2] not in ("md", "mdx", "markdown")
+    closed = lines[filled[-1]].strip() == fence[1]
+    return lines[filled[0] + 1 : filled[-1]] if closed and not own else lines
