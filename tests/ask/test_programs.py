@@ -33,6 +33,21 @@ def test_each_rule_catches_its_fault(desk, question, wrong, expected):
     assert rule(desk) == expected
 
 
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("What is the geometric mean of height?", "df"),
+        ("Gini coefficient of height for Cox trees", "df[df['variety'] == 'Cox']"),
+    ],
+)
+def test_two_programs_that_both_answer_a_plainer_question_are_refused(desk, question, rows):
+    desk.configure(validation={"max_repair_attempts": 0})
+    first = program(f"return {{'answer': {rows}['height'].mean()}}")
+    second = program(f"heights = {rows}['height'].dropna()\nreturn sum(heights) / len(heights)")
+    assert desk.ask(question, first, second).status == "failed"
+    assert rule(desk) == "ignores-words"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("question", CASES)
 def test_a_right_program_is_not_refused(desk, question):

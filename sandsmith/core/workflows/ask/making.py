@@ -29,7 +29,7 @@ _NAME_SCHEMA = {
 _RULES_WITHOUT_VALUES = word_set(
     "syntax entry-point undefined-name blocked-import dynamic-code too-long swallowed-error "
     "empty-result not-repeatable depends-on-order ignores-column ignores-table disagreement "
-    "timeout out-of-memory no-chart"
+    "ignores-words timeout out-of-memory no-chart"
 )
 
 

@@ -1,5 +1,6 @@
 """Tests a tool's code: the validators, then agreement with an independent program."""
 
+import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from sandsmith.core.workflows.ask.job import Job
 from sandsmith.core.workflows.ask.lifting import ENTRY_POINT
 from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.repair import STATIC_CHECKS, check
-from sandsmith.questions.intent import OTHER
+from sandsmith.questions.intent import OTHER, Intent
+from sandsmith.questions.lookalikes import lookalikes
+from sandsmith.questions.reader import Reader
 from sandsmith.registry import ToolSpec
 
 RECIPE_CHECKS = (*STATIC_CHECKS, "output")
@@ -65,11 +68,22 @@ class Examiner:
         return (await self._bench.trial(code, "", self._job.arguments))[1]
 
     async def against_recipe(self, code: str) -> list[Finding] | None:
-        """Compare with the recipe for the question. None: there is none that gives a result."""
-        job, intent = self._job, self._job.intent
-        if intent.operation == OTHER:
-            return None
-        spec, vetted = compose(intent, self._parts.recipes[intent.operation], job.holds)
+        """Compare with the recipes. None: they neither confirm the code nor show it wrong."""
+        job = self._job
+        if job.intent.operation != OTHER:
+            return await self._against_intent(code, job.intent)
+        reader = Reader(job.profile, self._parts.recipes, Path(job.data_path).stem)
+        for words, intent in await asyncio.to_thread(list, lookalikes(reader, job.question)):
+            if await self._against_intent(code, intent) == []:
+                message = (
+                    f"The result is that of a plainer question, so '{words}' had no effect. "
+                    "Compute what those words ask for."
+                )
+                return [Finding(rule="ignores-words", message=message)]
+        return None
+
+    async def _against_intent(self, code: str, intent: Intent) -> list[Finding] | None:
+        spec, vetted = compose(intent, self._parts.recipes[intent.operation], self._job.holds)
         bench = self._bench.for_spec(spec)
         reference, outcome = (await bench.trial(vetted, "", {}))[1], await self.outcome(code)
         if reference is None or outcome is None:
