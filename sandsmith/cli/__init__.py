@@ -20,6 +20,8 @@ COMMANDS = (
     "run",
     "improve",
     "plan",
+    "build",
+    "batch",
     "eval",
     "doctor",
     "pull",
