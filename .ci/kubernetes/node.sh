@@ -72,8 +72,16 @@ END
 {"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "cni0",
   "ipam": {"type": "host-local", "subnet": "${NODE_IP%.1}.0/24", "gateway": "$NODE_IP"}}]}
 END
-  # Debian's gVisor predates current kernels, and cannot set up a network on them.
-  printf '#!/bin/sh\nexec runsc --network=none "$@"\n' >gvisor
+  # Debian's gVisor cannot set up a network on current kernels. It also lacks the shim that joins
+  # a pod's containers, so it is not told that they belong to one.
+  cat >gvisor <<'END'
+#!/bin/sh
+for word; do
+  [ "${last-}" != --bundle ] || sed -i 's/io.kubernetes.cri.container-type/unused/' "$word/config.json"
+  last=$word
+done
+TMPDIR=/tmp exec runsc --network=none "$@"
+END
   chmod +x gvisor
   cat >containerd.toml <<END
 version = 2
@@ -100,6 +108,7 @@ oomScoreAdj: 0
 failSwapOn: false
 podPidsLimit: 2048
 resolvConf: ""
+clusterDNS: [127.0.0.1]
 volumePluginDir: /var/lib/kubelet/volume-plugins
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}
@@ -127,7 +136,8 @@ serve kube-apiserver --etcd-servers http://127.0.0.1:2379 --bind-address 127.0.0
   --tls-cert-file api.crt --tls-private-key-file api.key --token-auth-file tokens.csv \
   --authorization-mode RBAC --service-cluster-ip-range 10.88.0.0/24 \
   --service-account-issuer sandsmith-test --service-account-key-file api.key \
-  --service-account-signing-key-file api.key --kubelet-preferred-address-types Hostname
+  --service-account-signing-key-file api.key --kubelet-preferred-address-types Hostname \
+  --feature-gates SizeBasedListCostEstimate=false # it needs a newer etcd
 await ctr version
 ctr --namespace k8s.io images import "$images"
 await kubectl get --raw /readyz

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -61,6 +62,21 @@ class Cluster:
             made.listen()
         return made
 
+    @contextlib.contextmanager
+    def firewall(self, *rule):
+        """Keep an iptables rule on the node's network."""
+        self.on_node("iptables", "--append", *rule)
+        try:
+            yield
+        finally:
+            self.on_node("iptables", "--delete", *rule)
+
+    def api_outage(self):
+        port = re.search(r"127.0.0.1:(\d+)", (self.folder / "admin.conf").read_text())[1]
+        return self.firewall(
+            *f"INPUT -p tcp --dport {port} -j REJECT --reject-with tcp-reset".split()
+        )
+
     def enforce_policies(self):
         """Stand in for a network plugin: apply the egress policies to the test's present pods."""
         policies = [policy["spec"] for policy in self.get("networkpolicies")["items"]]
@@ -75,5 +91,4 @@ class Cluster:
             if selecting and not any({} in policy.get("egress", ()) for policy in selecting):
                 for chain in ("INPUT", "FORWARD"):
                     rule = (chain, "--source", pod["status"]["podIP"], "--jump", "REJECT")
-                    self.on_node("iptables", "--append", *rule)
-                    self._undo.callback(self.on_node, "iptables", "--delete", *rule)
+                    self._undo.enter_context(self.firewall(*rule))

@@ -1,5 +1,6 @@
 """Each way in which a cluster fails a sandbox, brought about on a real one."""
 
+import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -120,16 +121,18 @@ def test_the_deadline(make_app):
 
 
 # Memory that the watchdog cannot see, so that the kernel has to act. It is 400 MB at most.
-IN_A_MEMORY_FILE = """
-import os
-fd = os.memfd_create("a")
-for _ in range(400): os.write(fd, bytes(1 << 20))
+UNMAPPED_PAGES = """
+import mmap
+shared = mmap.mmap(-1, 400 << 20)
+for _ in range(400):
+    shared.write(bytes(1 << 20))
+    shared.madvise(mmap.MADV_DONTNEED)
 """
 
 
 def test_the_kernels_kill_of_the_code_is_a_result(make_app):
     with make_app().open_sandbox(memory_limit_mb=32, disk_limit_mb=1) as box:
-        result = box.run(IN_A_MEMORY_FILE)
+        result = box.run(UNMAPPED_PAGES)
         assert (result.status, result.state_lost) == ("out_of_memory", True)
         assert box.run("1").value == "1"
 
@@ -140,3 +143,17 @@ def test_the_kernels_kill_of_the_pod(make_app, monkeypatch):
         make_app().open_sandbox(
             memory_limit_mb=48, disk_limit_mb=1, preload=["scipy.stats", "pandas"]
         )
+
+
+def test_an_api_server_that_drops_out_and_returns(cluster, make_app):
+    app = make_app()
+    box = app.open_sandbox()
+    with contextlib.ExitStack() as outage:
+        said = lost_during_a_call(box, lambda: outage.enter_context(cluster.api_outage()))
+        assert "Cannot reach Kubernetes" in said
+        with pytest.raises(ServiceError, match="Cannot reach Kubernetes"):
+            app.open_sandbox()
+    with app.open_sandbox() as again:
+        assert again.run("1").value == "1"
+    app.close()
+    make_app().open_sandbox().close()  # it reaps the pod that could not be deleted

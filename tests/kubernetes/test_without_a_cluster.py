@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from urllib.parse import quote_plus
 
 import pytest
 from hypothesis import given
@@ -13,7 +14,7 @@ from websocket import ABNF
 
 from sandsmith.backends.kubernetes import entry, outcomes
 from sandsmith.backends.kubernetes.options import KubernetesOptions
-from sandsmith.backends.kubernetes.pod import SPARE_SECONDS, describe, vet
+from sandsmith.backends.kubernetes.pod import SPARE_SECONDS, command, describe, vet
 from sandsmith.backends.kubernetes.stream import Channels
 from sandsmith.core import SandboxSpec, ServiceError, UnsupportedError
 
@@ -35,6 +36,10 @@ def test_the_pod_holds_no_secret_and_nothing_that_kubernetes_would_expand():
     assert "s3cret" not in repr(described)
     assert "$" not in "".join(described["spec"]["containers"][0]["command"])
     assert described["spec"]["automountServiceAccountToken"] is False
+
+
+def test_the_exec_request_fits_the_8_kb_line_that_proxies_allow():
+    assert len(quote_plus(" ".join(command("lend", network="none")))) < 7500
 
 
 @pytest.mark.parametrize(("pool_size", "seconds"), [(0, 60), (2, 60 + SPARE_SECONDS)])

@@ -89,7 +89,8 @@ class Cluster:
 
         with contextlib.suppress(SandsmithError):  # it only adds to another error
             found = await self._ask(lambda: _json(events())["items"])
-            for event in sorted(found, key=lambda event: event.get("type") == "Warning")[-1:]:
+            found.sort(key=lambda e: (e.get("type") == "Warning", e.get("lastTimestamp") or ""))
+            for event in found[-1:]:
                 return str(event.get("message", ""))[:800]
         return ""
 
