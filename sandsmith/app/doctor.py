@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from sandsmith.app.application import Runtime
-from sandsmith.core.errors import SandsmithError
+from sandsmith.core.errors import ConfigError, SandsmithError
 from sandsmith.core.results import Health
+from sandsmith.core.sandbox import Sandbox
 
 _NEEDED_IN_SANDBOX = ("pandas", "pyarrow", "scipy", "matplotlib")
 _FIND_MISSING = """
@@ -62,13 +63,27 @@ async def _sandbox(runtime: Runtime) -> Report:
         return [(f"sandbox {name}", health)]
     async with runtime.parts.sandbox(preload=()) as box:
         result = await box.run(_FIND_MISSING.format(names=_NEEDED_IN_SANDBOX))
+        toolchains = await _toolchains(runtime, box)
     lacking = result.stdout.split() if result.status == "ok" else _NEEDED_IN_SANDBOX
     libraries = Health(
         ok=not lacking,
         detail=f"lacks {', '.join(lacking)}" if lacking else ", ".join(_NEEDED_IN_SANDBOX),
         fix="Install them in the sandbox's image." if lacking else "",
     )
-    return [(f"sandbox {name}", health), ("sandbox libraries", libraries)]
+    return [(f"sandbox {name}", health), ("sandbox libraries", libraries), *toolchains]
+
+
+async def _toolchains(runtime: Runtime, box: Sandbox) -> Report:
+    """Say what `build` can make. Only `build` needs these, so a lack fails nothing."""
+    report: Report = []
+    for name in sorted(runtime.plugins.names("project") - set(runtime.config.plugins.disabled)):
+        try:
+            found = await runtime.parts.project_kind(name).check(box)
+        except ConfigError as error:
+            found = Health(ok=False, detail=str(error))
+        detail = found.detail if found.ok else f"Not available. {found.detail}"
+        report.append((f"build {name}", Health(ok=True, detail=detail, fix=found.fix)))
+    return report
 
 
 async def _models(runtime: Runtime) -> Report:

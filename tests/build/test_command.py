@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -86,3 +87,29 @@ def test_a_run_in_every_format_resumes(version):
     end = json.loads(command("build", "--resume", stored_run("build", version), "--json").stdout)
     assert [attempt["action"] for attempt in end["attempts"]] == ["mechanical", "fix", None]
     assert [Path("out/src", name).read_text() for name in "ab"] == ["good\n", "word\n"]
+
+
+@pytest.mark.slow
+def test_packages_are_carried_between_the_sandboxes_of_a_cloud(monkeypatch):
+    """The service is a stand-in, so this tests the transfers and not the isolation."""
+    from tests.cloud.http_stand_ins import Daytona
+
+    with closing(Daytona()) as cloud:
+        for name, value in cloud.variables.items():
+            monkeypatch.setenv(name, value)
+        flags = script([*planned(), blocks(a="good")])
+        Path("sandsmith.yaml").unlink()
+        done = command("build", "A toy.", *TOY, *flags, "--sandbox", "daytona")
+        assert (done.exit_code, bool(cloud.created), bool(cloud.boxes)) == (0, True, False), (
+            done.output
+        )
+
+
+def test_doctor_says_what_can_be_built_and_a_lack_fails_nothing(monkeypatch):
+    monkeypatch.setenv("SANDSMITH_SANDBOX__ENV__PATH", "/nowhere")
+    found = json.loads(command("doctor", *script(["Hello."]), "--json").stdout)
+    details = {check["name"]: check["detail"] for check in found["checks"]}
+    assert (found["ok"], details["build nextjs"]) == (
+        True,
+        "Not available. The sandbox has no Node.js.",
+    )

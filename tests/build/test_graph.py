@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
-from sandsmith.core import ConfigError, Health, InputError, ServiceError
+from sandsmith.core import CodePolicy, ConfigError, Health, InputError, ServiceError
 from sandsmith.core.config import Price
 from sandsmith.core.workflows.build import graph
 from sandsmith.models.scripted import Scripted
@@ -42,7 +42,9 @@ def tree(folder="out"):
 
 
 def test_a_mechanical_fix_comes_first_and_a_patch_touches_only_the_named_files(make, rig):
-    replies = planned("src/a", "src/b", "src/extra", libraries=["left-pad"], remove=["src/extra"])
+    replies = planned(
+        "src/a", "src/b", "src/extra", libraries=["left-pad", "toy"], remove=["src/extra"]
+    )
     replies += [blocks(a="TYPO", b="FLAW"), verdict("fix", "b"), blocks(b="good", a="meddling")]
     built = make(replies)
     rig._model.models[0].price = Price(input=1e6, output=0)
@@ -137,7 +139,7 @@ def test_a_block_cut_short_is_asked_for_again(make, ending):
     assert story(end) == [(1, "passed", None)]
     assert [tree()[f"src/{name}"] for name in "abc"] == ["whole\n"] * 3
     assert "src/b was cut short" in sent[4]
-    assert [prompt.rpartition("===: ")[2] for prompt in sent[4:]] == ["src/b, src/c", "src/c"]
+    assert [prompt.rpartition("files: ")[2] for prompt in sent[4:]] == ["src/b, src/c", "src/c"]
 
 
 def test_a_block_that_never_ends_is_never_written(make):
@@ -273,3 +275,15 @@ def test_installed_packages_arrive_whole_within_a_limit(make, rig):
         make([*planned(), blocks(a="x")], kind, max_install_mb=2).invoke(
             {**GIVEN, "project_dir": "other"}
         )
+
+
+def test_only_the_code_policy_that_the_user_wrote_applies(make, rig):
+    files = blocks(**{"a.py": "import os\nfrom urllib import request"})
+    built = make([*planned("src/a.py"), files, *fixed(**{"a.py": "import os"})])
+    policy = CodePolicy(blocked_imports=("urllib.request",))
+    rig.config = rig.config.model_copy(update={"policy": policy})
+    first, last = built.invoke(GIVEN)["attempts"]
+    assert first["errors"] == [
+        "src/a.py:2:1: Error: the code policy forbids importing urllib.request"
+    ]
+    assert last["reached"] == "passed"

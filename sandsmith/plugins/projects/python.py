@@ -23,7 +23,7 @@ _REQUIREMENT = re.compile(
 _ARCHIVES = (".whl", ".zip", ".gz", ".tar", ".tgz", ".bz2", ".xz")
 _SCRIPT = re.compile(r"[\w-]+=[\w.]+:[\w.]+", re.ASCII)
 # The sandbox's own `pip install` goes to its home folder, and so not to a virtual environment.
-_PLAIN = {"PIP_PREFIX": "", "PYTHONPATH": "", "NO_COLOR": "1", "COLUMNS": "200"}
+_PLAIN = {"PIP_PREFIX": "", "PYTHONPATH": "", "NO_COLOR": "1", "CI": "1"}
 _PROBE = "import ensurepip, platform, venv; print(platform.python_version())"
 _ERROR = re.compile(r"\S+:\d+:\d+: |(FAILED|ERROR) \S|ERROR: |\w*Error: |no tests ran")
 _PYPROJECT = """\

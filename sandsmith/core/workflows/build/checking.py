@@ -4,6 +4,7 @@ from sandsmith.core.workflows.build import folder
 from sandsmith.core.workflows.build.bay import Outcome
 from sandsmith.core.workflows.build.job import Job, Phase
 from sandsmith.core.workflows.build.planning import counted
+from sandsmith.core.workflows.build.rules import breaches
 from sandsmith.core.workflows.build.workshop import workshop
 from sandsmith.core.workflows.parts import Parts
 
@@ -48,7 +49,11 @@ async def build(parts: Parts, job: Job) -> str:
     if not workshop().has_packages(job, kind):  # the run was resumed
         job.onward = "install"
         return ""
-    return _judge(parts, job, "build", await workshop().build(job, kind), "test") or "passed"
+    if forbidden := "\n".join(breaches(job.files, parts.config.policy)):
+        outcome = Outcome(0, forbidden, forbidden)
+    else:
+        outcome = await workshop().build(job, kind)
+    return _judge(parts, job, "build", outcome, "test") or "passed"
 
 
 async def test(parts: Parts, job: Job) -> str:

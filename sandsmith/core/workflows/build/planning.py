@@ -109,6 +109,9 @@ async def policy(parts: Parts, job: Job) -> str:
     contract.name = job.contract.name if job.contract else name
     paths = (route.split()[0] for route in contract.routes if route.startswith("/"))
     contract.routes = list(dict.fromkeys(path for path in paths if not path.startswith("//")))
+    # A package with the project's own name is a stranger's.
+    others = (each for each in contract.libraries if safe_name(each, "") != name.replace("-", "_"))
+    contract.libraries = list(dict.fromkeys(others))
     job.contract, job.onward = contract, "scaffold"
     found = {"routes": contract.routes, "libraries": contract.libraries}
     lists = (f"{key} {', '.join(values)}" for key, values in found.items() if values)

@@ -80,6 +80,7 @@ class Workshop:
         if outcome.failure is None:
             if kind.dependency_files:
                 job.files |= await bay.fetch(kind.installed_folders, only=kind.dependency_files)
+                kind.sanitise(job.files, job.skeleton or {})  # a package's script may have run
             try:
                 self._hold = tempfile.TemporaryFile()  # noqa: SIM115
                 await bay.unload(kind.installed_folders, self._hold)

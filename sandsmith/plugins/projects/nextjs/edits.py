@@ -80,11 +80,10 @@ def with_import(text: str, statement: str) -> str:
     return f"{text[:at]}{statement}\n{text[at:]}"
 
 
-def needs_server(text: str) -> bool:
-    return bool(_SERVER.search(text))
-
-
-def as_client(text: str) -> str:
+def as_client(text: str) -> str | None:
+    """Put "use client" first, unless the file also does what only the server can."""
+    if _SERVER.search(text) or _DIRECTIVE.match(text):
+        return None
     return '"use client";\n\n' + _DIRECTIVE.sub("", text)
 
 

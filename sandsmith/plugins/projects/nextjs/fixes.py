@@ -35,7 +35,7 @@ def mend(files: dict[str, str], log: str) -> list[str]:
     for fixes in (_IN_PLACE, _ANYWHERE):
         for problem in found:
             notes += filter(None, (fix(files, problem) for fix in fixes))
-    return list(dict.fromkeys(notes))
+    return list(dict.fromkeys([*notes, *_handlers(files, log)]))
 
 
 def _versions(files: dict[str, str], log: str) -> list[str]:
@@ -62,6 +62,18 @@ def _root_layout(files: dict[str, str], log: str) -> list[str]:
     styles = 'import "./globals.css";\n' if "app/globals.css" in files else ""
     files[LAYOUT] = styles + ROOT_LAYOUT
     return [f"added {LAYOUT}"]
+
+
+def _handlers(files: dict[str, str], log: str) -> list[str]:
+    """This error names the handler, and not its file."""
+    found = re.search(r"Event handlers cannot be passed to Client.*\n.*?\b(on[A-Z]\w+)[:=]", log)
+    paths = [path for path in files if path.endswith((".tsx", ".jsx"))]
+    having = [path for path in paths if found and f" {found[1]}={{" in files[path]]
+    return list(filter(None, (_to_client(files, path) for path in having)))
+
+
+def _to_client(files: dict[str, str], path: str) -> str | None:
+    return _edit(files, path, edits.as_client(files[path]), 'added "use client"')
 
 
 def _edit(files: dict[str, str], path: str, text: str | None, what: str) -> str | None:
@@ -138,10 +150,7 @@ def _home_of(files: Mapping[str, str], name: str) -> str | None:
 
 
 def _use_client(files: dict[str, str], problem: Problem) -> str | None:
-    text = files[problem.path]
-    if not _CLIENT_ONLY.search(problem.message) or edits.needs_server(text):
-        return None
-    return _edit(files, problem.path, edits.as_client(text), 'added "use client"')
+    return _to_client(files, problem.path) if _CLIENT_ONLY.search(problem.message) else None
 
 
 _IN_PLACE: tuple[Fix, ...] = (_unused, _constant, _optional_prop)

@@ -28,6 +28,10 @@ _QUIET = {
     "npm_config_update_notifier": "false",
     "npm_config_ignore_scripts": "true",
 }
+# With the options and the cache of `next build`'s own type check, that one has little left to do.
+_AS_NEXT_CHECKS = (
+    "--declarationMap false --emitDeclarationOnly false --tsBuildInfoFile .next/cache/.tsbuildinfo"
+)
 # `pnpm add` keeps the style of the version that it replaces.
 _TO_RANGES = """
 const text = fs.readFileSync("package.json", "utf8");
@@ -116,7 +120,9 @@ add a package.
     def build(self, files: Mapping[str, str]) -> Sequence[ProjectCommand]:
         # On its own, `next build` lints nothing, and a model's config can turn its type check off.
         steps = ("eslint --quiet", "next typegen", "tsc --noEmit --pretty false", "next build")
-        return [ProjectCommand(f"pnpm {s}", [*_PNPM, "exec", *s.split()], _QUIET) for s in steps]
+        argvs = {step: [*_PNPM, "exec", *step.split()] for step in steps}
+        argvs[steps[2]] += _AS_NEXT_CHECKS.split()
+        return [ProjectCommand(f"pnpm {step}", argv, _QUIET) for step, argv in argvs.items()]
 
     def test(self, files: Mapping[str, str], routes: Sequence[str]) -> Sequence[ProjectCommand]:
         program = (resources(__package__) / "pages.cjs").read_text(encoding="utf-8")
