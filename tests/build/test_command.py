@@ -105,6 +105,7 @@ def test_packages_are_carried_between_the_sandboxes_of_a_cloud(monkeypatch):
         )
 
 
+@pytest.mark.slow
 def test_doctor_says_what_can_be_built_and_a_lack_fails_nothing(monkeypatch):
     monkeypatch.setenv("SANDSMITH_SANDBOX__ENV__PATH", "/nowhere")
     found = json.loads(command("doctor", *script(["Hello."]), "--json").stdout)

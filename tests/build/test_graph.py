@@ -32,6 +32,10 @@ def make(rig):
     assert rig.open == 0
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def story(end):
     return [(each["generation"], each["reached"], each["action"]) for each in end["attempts"]]
 
@@ -68,10 +72,10 @@ def test_a_mechanical_fix_comes_first_and_a_patch_touches_only_the_named_files(m
     [
         (fixed(a="moved\nBUG one"), {}, "The same error came back."),
         ([*fixed(a="BUG two"), *fixed(a="BUG three")], {}, "src/a was patched twice without"),
-        (fixed(a="BUG one"), {}, "The fix changed nothing."),
-        (fixed(a="BUG two"), {"fixes": 1}, "No fix is left (1 allowed)."),
         ([verdict("regenerate", why="Wrong design.")], {}, "Wrong design."),
-        (["No idea.", "None."], {}, "The model gave no usable diagnosis."),
+        slow(fixed(a="BUG one"), {}, "The fix changed nothing."),
+        slow(fixed(a="BUG two"), {"fixes": 1}, "No fix is left (1 allowed)."),
+        slow(["No idea.", "None."], {}, "The model gave no usable diagnosis."),
     ],
 )
 def test_regeneration_starts_afresh_and_is_told_what_failed(make, middle, settings, reason):
@@ -85,6 +89,7 @@ def test_regeneration_starts_afresh_and_is_told_what_failed(make, middle, settin
     assert len(sent) == len(replies)
 
 
+@pytest.mark.slow
 def test_a_file_may_be_patched_often_while_that_makes_progress(make):
     patches = [*fixed(a="BUG 2\nBUG 3"), *fixed(a="BUG 3"), *fixed(a="FLAW"), *fixed(a="good")]
     end = make([*planned(), blocks(a="BUG 1\nBUG 2\nBUG 3"), *patches]).invoke(GIVEN)
@@ -177,7 +182,7 @@ def test_groups_are_asked_for_at_once_up_to_the_limit(make, monkeypatch):
     assert "aaaaaaaaa" in sent[-1]
 
 
-@pytest.mark.parametrize("last", ["install", "build"])
+@pytest.mark.parametrize("last", [slow("install"), "build"])
 def test_a_stopped_run_reinstalls_and_asks_the_model_nothing(make, rig, last):
     saver = InMemorySaver()
     make([*planned(), blocks(a="good")], saver=saver).invoke(GIVEN, THREAD, interrupt_after=[last])

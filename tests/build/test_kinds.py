@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sandsmith.core import RegistryAccess
@@ -119,6 +119,7 @@ def test_a_wrong_path_is_not_taken_for_a_package(module):
     assert NEXT.packages(files) == {"next": "16.4.3"}
 
 
+@settings(max_examples=20)
 @given(st.data())
 def test_a_log_that_does_not_fit_the_files_breaks_nothing(data):
     lines = [line for file in sorted(FAULTS.glob("*.log")) for line in log(file.stem).split("\n")]

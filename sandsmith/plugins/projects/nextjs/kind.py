@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files as resources
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from sandsmith.core.project import ProjectCommand, ProjectKind, RegistryAccess
 from sandsmith.core.results import Health
@@ -28,6 +28,14 @@ _QUIET = {
     "npm_config_update_notifier": "false",
     "npm_config_ignore_scripts": "true",
 }
+# `next build` asks for its memory use, which Node.js reads from /proc. Landlock denies that.
+_WITHOUT_PROC = """
+try { process.memoryUsage() } catch {
+  const nothing = { rss: 0, heapTotal: 0, heapUsed: 0, external: 0, arrayBuffers: 0 };
+  process.memoryUsage = Object.assign(() => nothing, { rss: () => 0 });
+}
+"""
+_OFFLINE = {**_QUIET, "NODE_OPTIONS": f"--import=data:text/javascript,{quote(_WITHOUT_PROC)}"}
 # With the options and the cache of `next build`'s own type check, that one has little left to do.
 _AS_NEXT_CHECKS = (
     "--declarationMap false --emitDeclarationOnly false --tsBuildInfoFile .next/cache/.tsbuildinfo"
@@ -82,7 +90,8 @@ add a package.
         choices += " --no-cache-components --no-agents-md --no-agent-feedback --import-alias @/*"
         choices += " --use-npm --skip-install --disable-git"
         argv = ["npm", "exec", "--yes", "--", program, ".", *choices.split()]
-        return [ProjectCommand(program, argv, _environment(access))]
+        setup, env = _way_in(access)
+        return [*setup, ProjectCommand(program, argv, env)]
 
     def furnish(self, files: dict[str, str], name: str) -> None:
         sources.furnish(files, name, PNPM)
@@ -97,7 +106,7 @@ add a package.
         return sources.sanitise(files, skeleton)
 
     def install(self, files: Mapping[str, str], access: RegistryAccess) -> Sequence[ProjectCommand]:
-        env = _environment(access)
+        setup, env = _way_in(access)
         get_pnpm = ["npm", "install", "--prefix", _TOOLS, "--no-package-lock", f"pnpm@{PNPM}"]
         flags = ["--ignore-pnpmfile", "--reporter=append-only", "--config.modules-cache-max-age=0"]
         if access.allow_scripts:
@@ -109,6 +118,7 @@ add a package.
         verb = ["add", *(f"{name}@latest" for name in new)] if new else ["install"]
         flags += ["--config.frozen-lockfile=false"]
         return [
+            *setup,
             ProjectCommand(f"npm install pnpm@{PNPM}", get_pnpm, env),
             *([ProjectCommand("choose versions", ["node", "-e", _TO_RANGES])] if new else []),
             ProjectCommand(" ".join(["pnpm", *verb]), [*_PNPM, *verb, *flags], env),
@@ -122,12 +132,12 @@ add a package.
         steps = ("eslint --quiet", "next typegen", "tsc --noEmit --pretty false", "next build")
         argvs = {step: [*_PNPM, "exec", *step.split()] for step in steps}
         argvs[steps[2]] += _AS_NEXT_CHECKS.split()
-        return [ProjectCommand(f"pnpm {step}", argv, _QUIET) for step, argv in argvs.items()]
+        return [ProjectCommand(f"pnpm {step}", argv, _OFFLINE) for step, argv in argvs.items()]
 
     def test(self, files: Mapping[str, str], routes: Sequence[str]) -> Sequence[ProjectCommand]:
         program = (resources(__package__) / "pages.cjs").read_text(encoding="utf-8")
         argv = ["node", "-e", program, "--", *(routes or ["/"])]
-        return [ProjectCommand("next start, and request each page", argv, _QUIET)]
+        return [ProjectCommand("next start, and request each page", argv, _OFFLINE)]
 
     def errors(self, log: str) -> Sequence[str]:
         return logs.errors(log)
@@ -136,26 +146,31 @@ add a package.
         return fixes.mend(files, log)
 
 
-def _environment(access: RegistryAccess) -> dict[str, str]:
-    """Give npm and pnpm their settings as variables, so that no file holds a credential."""
-    env = dict(_QUIET)
+def _way_in(access: RegistryAccess) -> tuple[list[ProjectCommand], dict[str, str]]:
+    """Return the commands and the variables that give npm and pnpm the user's settings."""
+    commands, env = [], dict(_QUIET)
     if access.registry:
         parts = urlsplit(access.registry)
         place = f"//{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/"
         env["npm_config_registry"] = f"{parts.scheme}:{place}"
         user, password = unquote(parts.username or ""), unquote(parts.password or "")
-        if user and password:
+        if user or password:
+            # pnpm misreads a variable whose name has a port, so a file refers to a plain one.
             basic = base64.b64encode(f"{user}:{password}".encode()).decode()
-            env[f"npm_config_{place}:_auth"] = basic
-        elif user or password:
-            env[f"npm_config_{place}:_authToken"] = user or password
+            key, secret = (
+                ("_auth", basic) if user and password else ("_authToken", user or password)
+            )
+            env |= {"npm_config_userconfig": "../registry.npmrc", "REGISTRY_AUTH": secret}
+            line = f"{place}:{key}=${{REGISTRY_AUTH}}"
+            write = "fs.writeFileSync(process.env.npm_config_userconfig, process.argv[1])"
+            commands.append(ProjectCommand("set up the registry", ["node", "-e", write, line], env))
     if access.proxy:
         env |= {"npm_config_proxy": access.proxy, "npm_config_https_proxy": access.proxy}
     if access.no_proxy:
         env["npm_config_noproxy"] = env["NO_PROXY"] = access.no_proxy
     if access.ca_file:
         env["NODE_EXTRA_CA_CERTS"] = access.ca_file
-    return env
+    return commands, env
 
 
 def _how_to_get_node() -> str:
