@@ -37,6 +37,7 @@ make_images() (
   tar -C /usr/bin -c catatonit |
     docker import -c 'ENTRYPOINT ["/catatonit", "-P"]' - sandsmith.invalid/pause:test >/dev/null
   docker save "$IMAGE" sandsmith.invalid/pause:test >"$archive.part"
+  rm -f "$CACHE"/images-*.tar
   mv "$archive.part" "$archive"
 )
 
@@ -81,6 +82,7 @@ print(Recipe("sandsmith-test-base", ()).tag)')
       catatonit -- "$PWD/.ci/kubernetes/node.sh" "$cluster" "$images" "$PWD/.venv/bin/python"
   ) </dev/null >"$cluster/node.log" 2>&1 &
   local node=$!
+  disown
   until [[ -f $cluster/ready ]]; do
     kill -0 "$node" 2>/dev/null || { tail -n 15 "$cluster"/*.log; fail "The cluster did not start."; }
     sleep 0.5

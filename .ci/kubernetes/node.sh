@@ -73,11 +73,15 @@ END
   "ipam": {"type": "host-local", "subnet": "${NODE_IP%.1}.0/24", "gateway": "$NODE_IP"}}]}
 END
   # Debian's gVisor cannot set up a network on current kernels. It also lacks the shim that joins
-  # a pod's containers, so it is not told that they belong to one.
+  # a pod's containers, so it is not told that they belong to one, and must answer as runc does.
   cat >gvisor <<'END'
 #!/bin/sh
 for word; do
   [ "${last-}" != --bundle ] || sed -i 's/io.kubernetes.cri.container-type/unused/' "$word/config.json"
+  if [ "$word" = kill ]; then
+    runsc "$@" || { echo "container not running" >&2; exit 1; }
+    exit 0
+  fi
   last=$word
 done
 TMPDIR=/tmp exec runsc --network=none "$@"

@@ -130,6 +130,8 @@ def test_the_runtime_class_is_used(cluster, make_app):
     assert box.run("import socket; socket.socket()").error.type == "PermissionError"
     result = box.run("import os; x = 1; os.system('setsid sleep 60 & sleep 60')", timeout=2)
     assert (result.status, box.run("x").value) == ("timeout", "1")
+    box.close()
+    eventually(lambda: not cluster.pods(), seconds=40)
 
 
 def test_a_pod_that_a_webhook_gave_a_token_is_refused(cluster, configure):
