@@ -37,6 +37,7 @@ def build_example(name, kind):
     return end
 
 
+@pytest.mark.timeout(1200)
 def test_the_blog_is_built_and_works_in_a_browser(monkeypatch):
     chromium, seen, close = shutil.which("chromium"), {}, Workshop.close
     assert chromium, "Install Chromium."
