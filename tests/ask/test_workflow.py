@@ -16,6 +16,7 @@ QUESTION = "What is the geometric mean of height?"
 RIGHT = "import numpy as np\ndef run(df):\n    return {'g': np.exp(np.log(df['height']).mean())}"
 SECOND = "def run(df):\n    return {'answer': df['height'].pow(1 / len(df)).prod()}"
 WRONG = "def run(df):\n    return {'g': df['height'].mean()}"
+OFF = WRONG.replace("()}", "() + 1}")  # wrong in a way that only a second program shows
 CRASH = "def run(df):\n    return {'g': df['Height'].mean()}"
 
 
@@ -73,7 +74,7 @@ def test_mechanical_fixes_cost_no_model_call(desk):
 
 
 def test_a_crash_and_then_a_disagreement_are_repaired(desk):
-    answer = desk.ask(QUESTION, CRASH, WRONG, SECOND, RIGHT)
+    answer = desk.ask(QUESTION, CRASH, OFF, SECOND, RIGHT)
     assert (answer.trust, steps(desk).count("repair")) == ("cross-checked", 2)
     assert "Line 2: KeyError: 'Height'" in prompts(desk)
     assert "independent calculation gives another answer" in prompts(desk)
@@ -85,7 +86,7 @@ def test_a_crash_and_then_a_disagreement_are_repaired(desk):
         ([CRASH, f"# again\n{CRASH}"], "same code again"),
         ([CRASH, CRASH.replace("mean", "sum")], "same error came back"),
         ([CRASH.replace("Height", name) for name in "abcd"], "no repair attempts are left"),
-        ([WRONG, SECOND, WRONG.replace("mean", "median")], "same error came back"),
+        ([OFF, SECOND, OFF.replace("mean", "median")], "same error came back"),
         ([RIGHT, CRASH, CRASH], "no second program"),
     ],
 )
