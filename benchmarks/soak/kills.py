@@ -182,6 +182,7 @@ def docker(trial):
 
     def revive():
         clear_remains()
+        subprocess.run(["umount", "--lazy", engine / "data"], capture_output=True)  # its own mount
         for stale in (engine / "pid", engine / "run/containerd/containerd.pid"):
             stale.unlink(missing_ok=True)
         script("start")

@@ -2,12 +2,14 @@
 
 import statistics
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.soak.registry import promote
+from benchmarks.soak.registry import code_of, promote
 from sandsmith.core.config import Config
-from sandsmith.registry import Registry
+from sandsmith.registry import Registry, ToolSpec
+from sandsmith.registry.index import transaction
 
 SMALL, LARGE, ROUNDS = 100, 10_000, 2000
 LOOK_UPS = {
@@ -20,17 +22,24 @@ LOOK_UPS = {
 
 def _filled(home, count):
     registry = Registry(Config(home=home))
-    # Rewriting the listing each time would take an hour. The timed promotions do write it.
-    with mock.patch.object(Registry, "_write_listing"):
+    # One transaction, with no syncing and no listing, or this would take an hour.
+    with (
+        transaction(home / "registry/tools.index.sqlite", write=True) as index,
+        mock.patch("sandsmith.registry.store.transaction", lambda *_, **__: nullcontext(index)),
+        mock.patch("os.fsync", lambda _: None),
+        mock.patch.object(Registry, "_write_listing", lambda *_: None),
+    ):
         for name in map("tool_{}".format, range(count)):
-            registry.record_run(promote(registry, name, name), Path(name), {name: "chosen"})
+            spec = ToolSpec(name=name, description="d", signature=name, operation="o")
+            tool = registry.move(registry.draft(spec, code_of(name), "model:none", "q"), "active")
+            registry.record_run(tool, Path(name), {name: "chosen"})
     return registry
 
 
-def _seconds(work, *arguments):
-    began = time.perf_counter()
+def _seconds(work, *arguments, clock=time.perf_counter):
+    began = clock()
     assert work(*arguments)
-    return time.perf_counter() - began
+    return clock() - began
 
 
 def look_ups(trial):
@@ -45,5 +54,8 @@ def look_ups(trial):
         measured = f"{small:.3f} ms, and {large:.3f} ms with {sizes[1]:,}: {large / small:.2f}x"
         trial.expect(f"look-up {what}", measured, large <= 2 * small)
     for registry, size in zip(registries, sizes, strict=True):
-        taken = [_seconds(promote, registry, f"new_{n}", f"new_{n}") for n in range(5)]
-        trial.note(f"a promotion among {size:,}", f"{statistics.median(taken) * 1000:.0f} ms")
+        taken = [_seconds(promote, registry, n, n, clock=time.process_time) for n in "abcde"]
+        trial.note(
+            f"processor time of a promotion among {size:,}",
+            f"{statistics.median(taken) * 1000:.0f} ms",
+        )
