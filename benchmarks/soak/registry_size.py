@@ -25,9 +25,9 @@ def _filled(home, count):
     # One transaction, with no syncing and no listing, or this would take an hour.
     with (
         transaction(home / "registry/tools.index.sqlite", write=True) as index,
-        mock.patch("sandsmith.registry.store.transaction", lambda *_, **__: nullcontext(index)),
-        mock.patch("os.fsync", lambda _: None),
-        mock.patch.object(Registry, "_write_listing", lambda *_: None),
+        mock.patch("sandsmith.registry.store.transaction", return_value=nullcontext(index)),
+        mock.patch("os.fsync"),
+        mock.patch.object(Registry, "_write_listing"),
     ):
         for name in map("tool_{}".format, range(count)):
             spec = ToolSpec(name=name, description="d", signature=name, operation="o")
