@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint setup kubernetes soak
 
 demo: .venv/.embedded
 	$(BIN)/sandsmith ask "Run an ANOVA of body mass by species, with Tukey HSD and effect sizes" examples/data/penguins.csv --model embedded
@@ -17,6 +17,13 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 setup: .venv/.dev
+
+# These two need root on Debian, and micromamba.
+kubernetes: .venv/.dev
+	.ci/kubernetes.sh
+
+soak: .venv/.dev
+	$(BIN)/python -m benchmarks.soak
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or later is needed. Name one with: make PYTHON=python3.12")'
