@@ -73,6 +73,43 @@ def test_a_weakened_pod_is_refused(change, said):
         vet(asked, {"spec": {**asked["spec"], **change}})
 
 
+def admitted(asked, **change):
+    (container,) = asked["spec"]["containers"]
+    rights = {**container["securityContext"], **change.pop("rights", {})}
+    changed = {**container, **change, "securityContext": rights}
+    return {"spec": {**asked["spec"], "containers": [changed]}}
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"envFrom": [{"secretRef": {"name": "keys"}}]}, "a secret"),
+        ({"env": [{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "keys"}}}]}, "a secret"),
+        ({"livenessProbe": {"exec": {"command": ["true"]}}}, "runs a command"),
+        ({"lifecycle": {"preStop": {"exec": {"command": ["true"]}}}}, "runs a command"),
+        ({"rights": {"privileged": True}}, "security context"),
+        ({"rights": {"allowPrivilegeEscalation": True}}, "security context"),
+        ({"rights": {"readOnlyRootFilesystem": False}}, "security context"),
+        ({"rights": {"runAsNonRoot": False, "runAsUser": 0}}, "security context"),
+        ({"rights": {"capabilities": {}}}, "security context"),
+        ({"rights": {"capabilities": {"drop": ["ALL"], "add": ["NET_RAW"]}}}, "security context"),
+        ({"rights": {"seccompProfile": {"type": "Unconfined"}}}, "security context"),
+    ],
+)
+def test_a_weakened_container_is_refused(change, said):
+    asked = pod()
+    with pytest.raises(UnsupportedError, match=said):
+        vet(asked, admitted(asked, **change))
+
+
+def test_a_clusters_harmless_changes_are_accepted():
+    asked = pod()
+    env = [{"name": "TZ", "value": "UTC"}, {"name": "NODE", "valueFrom": {"fieldRef": {}}}]
+    rights = {"runAsUser": 1000, "capabilities": {"drop": ["ALL", "NET_RAW"]}}
+    pause = {"preStop": {"sleep": {"seconds": 1}}, "stopSignal": "SIGTERM"}
+    assert vet(asked, admitted(asked, env=env, rights=rights, lifecycle=pause)) is None
+
+
 def having(state=None, **status):
     return {**pod(), "status": {"containerStatuses": [{"state": state or {}}], **status}}
 

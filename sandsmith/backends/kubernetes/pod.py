@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ _NOBODY = 65534
 _GUEST_MEMORY_MB = 256  # the supervisor and the preloaded modules
 _FOLDERS = {"workspace": "/workspace", "tmp": "/tmp"}
 _SHARING = ("hostNetwork", "hostPID", "hostIPC", "shareProcessNamespace")
+_PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
 
 
 def command(role: str, **job: object) -> list[str]:
@@ -89,8 +91,8 @@ def vet(asked: Pod, admitted: Pod) -> None:
     for container in (*theirs.get("initContainers", ()), *theirs["containers"]):
         if container["name"] != CONTAINER:
             changes.append(f"added the container '{container['name']}'")
-        elif container.get("command") != ours["containers"][0]["command"]:
-            changes.append("changed the command")
+        else:
+            changes += _weakenings(ours, theirs, container)
     for volume in theirs.get("volumes", ()):
         if volume["name"] not in _FOLDERS or "emptyDir" not in volume:
             changes.append(f"added the volume '{volume['name']}'")
@@ -102,6 +104,34 @@ def vet(asked: Pod, admitted: Pod) -> None:
             f"{', '.join(changes)}. Exempt the namespace from that admission webhook, or opt out "
             "with sandbox.options.labels or sandbox.options.annotations."
         )
+
+
+def _weakenings(ours: Pod, theirs: Pod, container: dict[str, Any]) -> Iterator[str]:
+    (wanted,) = ours["containers"]
+    if container.get("command") != wanted["command"]:
+        yield "changed the command"
+    # The node would start it beside the code, as the same user but without the network filter.
+    hooks = [
+        *(container.get(probe, {}) for probe in _PROBES),
+        *container.get("lifecycle", {}).values(),
+    ]
+    if any("exec" in hook for hook in hooks):
+        yield "added a probe or hook that runs a command"
+    if any("secretRef" in source for source in container.get("envFrom", ())) or any(
+        "secretKeyRef" in variable.get("valueFrom", {}) for variable in container.get("env", ())
+    ):
+        yield "put a secret in the environment"
+    rights = {**theirs.get("securityContext", {}), **container.get("securityContext", {})}
+    capabilities = rights.get("capabilities", {})
+    if (
+        rights.get("privileged")
+        or rights.get("allowPrivilegeEscalation", True)
+        or not (rights.get("readOnlyRootFilesystem") and rights.get("runAsNonRoot"))
+        or "ALL" not in capabilities.get("drop", ())
+        or capabilities.get("add")
+        or rights.get("seccompProfile", {}).get("type") not in ("RuntimeDefault", "Localhost")
+    ):
+        yield "loosened the security context"
 
 
 def _resources(options: KubernetesOptions, spec: SandboxSpec) -> dict[str, dict[str, str]]:
