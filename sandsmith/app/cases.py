@@ -55,7 +55,7 @@ def read_cases(path: Path, *, scored: bool = True) -> list[Case]:
             continue
         name: str | int = f"line {number}"
         try:
-            given = _object(line, required)
+            given = _object(line, required, scored)
             if "id" in given:
                 if str(_field(given, "id")) in cases:
                     raise ValueError(f"the id {given['id']!r} is used twice")
@@ -73,13 +73,13 @@ def read_cases(path: Path, *, scored: bool = True) -> list[Case]:
     return list(cases.values())
 
 
-def _object(line: bytes, required: list[str]) -> dict[str, Any]:
-    def refuse(constant: str) -> None:
+def _object(line: bytes, required: list[str], scored: bool) -> dict[str, Any]:
+    def refuse(constant: str) -> None:  # no answer equals NaN; elsewhere it is only an ignored key
         raise ValueError(f"it holds {constant}")
 
     form = f"a case is a JSON object on one line, with {', '.join(required)}"
     try:
-        given = json.loads(line.decode(), parse_constant=refuse)
+        given = json.loads(line.decode(), parse_constant=refuse if scored else None)
     except UnicodeDecodeError:
         raise ValueError("this is not UTF-8 text. Save the file as UTF-8") from None
     except (ValueError, RecursionError) as error:

@@ -56,6 +56,12 @@ def test_bad_lines_get_a_record_each_and_lose_it_when_mended():
     assert answers()["b"]["question"] == "q"
 
 
+def test_nan_in_a_key_that_is_ignored_does_no_harm():
+    write_cases({"data": "d", "question": "q", "note": float("nan")})
+    (case,) = read_cases(Path("cases.jsonl"), scored=False)
+    assert (case.question, case.problem) == ("q", None)
+
+
 def test_without_out_the_lines_go_to_stdout():
     write_cases("\x1b[31m", {"id": "\x1b[2J", "data": "\x1b[2J", "question": "q"})
     done = cli(*BATCH)
