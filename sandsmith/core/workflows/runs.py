@@ -1,29 +1,21 @@
-"""What the workflows that can pause and resume share: their record, wiring and files."""
+"""What the workflows that can pause and resume share: their record, and its wiring."""
 
-import hashlib
-import itertools
-import json
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import aclosing, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from typing_extensions import TypedDict
 
-from sandsmith.core.config import Config
 from sandsmith.core.errors import InputError
 from sandsmith.core.loop_thread import Unreachable
 from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.steps import Step, measured, node, usage_of
-from sandsmith.registry.files import write_atomically
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
     from langgraph.graph.state import CompiledStateGraph
-
-_SHORTEST_SECRET = 8
 
 
 def storable(value: Any) -> Any:
@@ -154,52 +146,3 @@ def _begin(kind: type[R], state: dict[str, Any], inputs: Sequence[str]) -> R:
     except ValidationError as error:
         problems = (f"Bad {item['loc'][1]}: {item['msg']}." for item in error.errors())
         raise InputError(" ".join(problems).replace("Value error, ", "")) from None
-
-
-def without_secrets(text: str, config: Config) -> str:
-    """Hide the values of `sandbox.env` in what code printed, before it is stored or prompted."""
-    for name, value in sorted(config.sandbox.env.items(), key=lambda item: -len(item[1])):
-        if len(value) >= _SHORTEST_SECRET:
-            # A `repr` escapes quotes and line ends, and a JSON report escapes those again.
-            forms = (value, repr(value)[1:-1])
-            quoted = (json.dumps(form, ensure_ascii=False)[1:-1] for form in forms)
-            for form in sorted({*forms, *quoted}, key=len, reverse=True):
-                text = text.replace(form, f"${name}")
-    return text
-
-
-def digest_of(path: Path) -> str | None:
-    """Return the digest of a regular file's content, or `None` where there is none to read."""
-    try:
-        if not path.is_file():
-            return None
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
-
-
-def check_destination(path: Path, *, folder: bool) -> None:
-    """Refuse now a place where the result could not be written later."""
-    nearest = next(each for each in (path, *path.parents) if os.path.exists(each))
-    if nearest == path and not folder:
-        if not path.is_file():
-            raise InputError(f"Cannot write the result to {path}: it is not a file. Name a file.")
-        nearest = path.resolve().parent
-    if not nearest.is_dir():
-        raise InputError(f"Cannot write the result to {path}: {nearest} is not a folder.")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"Cannot write the result to {path}: {nearest} is not writable.")
-
-
-def save_beside(path: Path, content: bytes) -> Path:
-    """Write to `path` or, if something else is there, to the first free name like it."""
-    wanted = hashlib.sha256(content).hexdigest()
-    others = (path.with_name(f"{path.stem}-{n}{path.suffix}") for n in itertools.count(2))
-    for name in itertools.chain([path], others):
-        if not os.path.lexists(name):
-            write_atomically(name, content)
-            break
-        if digest_of(name) == wanted:
-            break
-    return name

@@ -18,8 +18,8 @@ from sandsmith.core.sandbox import Sandbox
 from sandsmith.core.workflows.build import ferry
 from sandsmith.core.workflows.build.access import Credentials
 from sandsmith.core.workflows.build.paths import LARGEST_FILE, path_problem
-from sandsmith.core.workflows.plan.job import bounded
-from sandsmith.core.workflows.runs import storable, without_secrets
+from sandsmith.core.workflows.printed import bounded, without_secrets
+from sandsmith.core.workflows.runs import storable
 
 _MOST_FILES = 500
 _MOST_TEXT = 8 * 2**20

@@ -3,10 +3,10 @@
 from sandsmith.core.workflows.build import folder
 from sandsmith.core.workflows.build.bay import Outcome
 from sandsmith.core.workflows.build.job import Job, Phase
-from sandsmith.core.workflows.build.planning import counted
 from sandsmith.core.workflows.build.rules import breaches
 from sandsmith.core.workflows.build.workshop import workshop
 from sandsmith.core.workflows.parts import Parts
+from sandsmith.tables.loader.basics import counted
 
 _MOST_ERRORS = 200
 _LONGEST_ERROR = 300

@@ -10,7 +10,7 @@ from sandsmith.core.errors import InputError
 from sandsmith.core.events import report_warning
 from sandsmith.core.workflows.build.job import Job
 from sandsmith.core.workflows.build.paths import path_problem
-from sandsmith.core.workflows.runs import check_destination, digest_of, save_beside
+from sandsmith.core.workflows.saving import check_destination, digest_of, save_beside
 from sandsmith.registry.files import write_atomically
 
 LOGS = ".sandsmith-logs"

@@ -14,22 +14,11 @@ from sandsmith.core.workflows.build.paths import refusal
 from sandsmith.core.workflows.build.workshop import open_box, workshop
 from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.runs import storable
+from sandsmith.core.workflows.schemas import list_of, object_of, text_of
 from sandsmith.registry.files import safe_name
+from sandsmith.tables.loader.basics import counted
 
 _ERRORS_RECALLED = 6
-
-
-def text_of(most: int) -> dict[str, Any]:
-    return {"type": "string", "maxLength": most}
-
-
-def list_of(item: Mapping[str, Any], most: int, least: int = 0) -> dict[str, Any]:
-    return {"type": "array", "items": item, "minItems": least, "maxItems": most}
-
-
-def object_of(**properties: Any) -> dict[str, Any]:
-    shape = {"type": "object", "properties": properties, "additionalProperties": False}
-    return {**shape, "required": list(properties)}
 
 
 _CONTRACT = object_of(
@@ -40,10 +29,6 @@ _CONTRACT = object_of(
     routes=list_of(text_of(120), 20),
     libraries=list_of(text_of(60), 10),
 )
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def briefing(parts: Parts, job: Job) -> dict[str, Any]:

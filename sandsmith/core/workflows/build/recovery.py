@@ -8,12 +8,13 @@ from sandsmith.core.errors import ReplyError
 from sandsmith.core.events import report_warning
 from sandsmith.core.workflows.build.job import Attempt, Job
 from sandsmith.core.workflows.build.paths import refusal
-from sandsmith.core.workflows.build.planning import ask_foreman, list_of, object_of, text_of
+from sandsmith.core.workflows.build.planning import ask_foreman
 from sandsmith.core.workflows.build.writing import LOG_SHOWN, excerpts, related
 from sandsmith.core.workflows.parts import Parts
-from sandsmith.core.workflows.plan.job import bounded
+from sandsmith.core.workflows.printed import bounded
 from sandsmith.core.workflows.repair import MOST_MECHANICAL_FIXES
 from sandsmith.core.workflows.runs import storable
+from sandsmith.core.workflows.schemas import list_of, object_of, text_of
 
 _DIAGNOSIS = object_of(
     diagnosis=text_of(800),

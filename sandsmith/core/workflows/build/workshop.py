@@ -19,7 +19,7 @@ from sandsmith.core.workflows.build.access import Credentials, certificates
 from sandsmith.core.workflows.build.bay import Bay, Outcome
 from sandsmith.core.workflows.build.job import Job
 from sandsmith.core.workflows.parts import Parts
-from sandsmith.core.workflows.plan.job import bounded
+from sandsmith.core.workflows.printed import bounded
 
 _CERTIFICATES = "certificates.pem"
 

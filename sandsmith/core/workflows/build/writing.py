@@ -14,11 +14,12 @@ from sandsmith.core.workflows.build import folder
 from sandsmith.core.workflows.build.blocks import format_blocks, parse_blocks
 from sandsmith.core.workflows.build.job import Job
 from sandsmith.core.workflows.build.paths import refusal
-from sandsmith.core.workflows.build.planning import briefing, counted
+from sandsmith.core.workflows.build.planning import briefing
 from sandsmith.core.workflows.parts import Parts
-from sandsmith.core.workflows.plan.job import bounded
+from sandsmith.core.workflows.printed import bounded
 from sandsmith.core.workflows.repair import Draft, settle
 from sandsmith.core.workflows.runs import storable
+from sandsmith.tables.loader.basics import counted
 
 LOG_SHOWN = 4000  # characters
 _SOURCE_SHOWN = 8000

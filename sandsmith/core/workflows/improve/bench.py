@@ -10,7 +10,7 @@ from sandsmith.core.errors import InputError, SandboxFileError
 from sandsmith.core.workflows.improve.evidence import Comparison, Trial
 from sandsmith.core.workflows.improve.job import Job, Version
 from sandsmith.core.workflows.parts import Parts
-from sandsmith.core.workflows.runs import without_secrets
+from sandsmith.core.workflows.printed import without_secrets
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -15,7 +15,7 @@ from sandsmith.core.workflows.improve import bench
 from sandsmith.core.workflows.improve.job import Job
 from sandsmith.core.workflows.improve.reach import unreached
 from sandsmith.core.workflows.parts import Parts
-from sandsmith.core.workflows.runs import digest_of, save_beside
+from sandsmith.core.workflows.saving import digest_of, save_beside
 from sandsmith.registry.files import write_atomically
 
 ANSWERS = ("accept", "reject", "feedback", "stop")

@@ -20,7 +20,7 @@ from sandsmith.core.workflows.repair import (
     settle,
     write_code,
 )
-from sandsmith.core.workflows.runs import check_destination, digest_of
+from sandsmith.core.workflows.saving import check_destination, digest_of
 
 _ROUNDS_RECALLED = 5
 _VARIED = 0.7

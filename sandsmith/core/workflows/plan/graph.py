@@ -1,7 +1,5 @@
 """Wires the steps of `plan` into a LangGraph graph."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing
 from typing import Any, Literal
 
 from langgraph.graph import StateGraph
@@ -13,7 +11,7 @@ from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.plan import reporting, working
 from sandsmith.core.workflows.plan.job import Job
 from sandsmith.core.workflows.plan.workshop import Workshop
-from sandsmith.core.workflows.runs import RecordOutput, Stage, wire
+from sandsmith.core.workflows.runs import RecordOutput, Stage, holding, wire
 
 
 class PlanInput(TypedDict, total=False):
@@ -52,33 +50,6 @@ _STAGES = [
 def build(
     parts: Parts, checkpointer: Checkpointer = None
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
-    class PlanGraph(CompiledStateGraph[Any, Any, Any, Any]):
-        """Destroys the sandbox however a call ends. No node runs after an exception or Ctrl-C.
-
-        Every way to run a graph, as a subgraph too, goes through one of these two methods.
-        """
-
-        def stream(self, *args: Any, **kwargs: Any) -> Iterator[Any]:
-            shop = kwargs["context"] = Workshop(parts)
-            try:
-                return (yield from super().stream(*args, **kwargs))
-            finally:
-                if shop.box:
-                    parts.loop.call(shop.close())
-
-        async def astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-            shop = kwargs["context"] = Workshop(parts)
-            try:
-                chunks: Any = super().astream(*args, **kwargs)
-                async with aclosing(chunks):
-                    async for chunk in chunks:
-                        yield chunk
-            finally:
-                if shop.box:
-                    await parts.loop.wait(shop.close())
-
     graph = StateGraph(PlanState, input_schema=PlanInput, output_schema=PlanOutput)
     wire(graph, parts, Job, _STAGES, lambda job: job.onward)
-    compiled = graph.compile(checkpointer=checkpointer, name="plan")
-    compiled.__class__ = PlanGraph  # `compile` offers no choice of class; copies keep this one
-    return compiled
+    return holding(graph.compile(checkpointer=checkpointer, name="plan"), parts, Workshop)

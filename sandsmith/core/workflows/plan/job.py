@@ -13,14 +13,6 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def bounded(text: str, most: int) -> str:
-    """Keep whole words from the start and the end of a long text, so that no number is cut."""
-    if len(text) <= most:
-        return text
-    head, tail = text[: most // 2].rsplit(None, 1), text[-most // 2 :].split(None, 1)
-    return "\n".join([*head[:1], "[... cut ...]", *tail[-1:]])
-
-
 class Request(BaseModel):
     """The graph's inputs."""
 

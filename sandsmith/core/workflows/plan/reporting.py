@@ -13,7 +13,9 @@ from sandsmith.core.workflows.plan.notebook import notebook
 from sandsmith.core.workflows.plan.numbers import unsupported
 from sandsmith.core.workflows.plan.working import briefing, needs_rebuilding, workshop
 from sandsmith.core.workflows.plan.workshop import MOST_FILES
-from sandsmith.core.workflows.runs import save_beside, storable
+from sandsmith.core.workflows.runs import storable
+from sandsmith.core.workflows.saving import save_beside
+from sandsmith.tables.loader.basics import counted
 
 _MOST_BYTES = 4 * 2**30
 _OUTPUT_SUMMARISED = 4000  # characters, shared between the steps
@@ -43,7 +45,7 @@ async def collect(parts: Parts, job: Job) -> str:
             with suppress(ValueError):
                 _deliver(job, f"step-{number}-figure-{count}.png", binascii.a2b_base64(image))
     job.onward = "cleanup" if job.errors else "summarise"
-    return f"{len(job.made)} file{'' if len(job.made) == 1 else 's'}" if job.made else ""
+    return counted(len(job.made), "file") if job.made else ""
 
 
 def _deliver(job: Job, name: str, content: bytes) -> None:

@@ -13,10 +13,13 @@ from sandsmith.core.events import report_warning
 from sandsmith.core.validator import Finding
 from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.plan import rules
-from sandsmith.core.workflows.plan.job import Cell, Job, PlanStep, bounded
+from sandsmith.core.workflows.plan.job import Cell, Job, PlanStep
 from sandsmith.core.workflows.plan.workshop import Workshop
+from sandsmith.core.workflows.printed import bounded, without_secrets
 from sandsmith.core.workflows.repair import Draft, in_words, write_code
-from sandsmith.core.workflows.runs import check_destination, storable, without_secrets
+from sandsmith.core.workflows.runs import storable
+from sandsmith.core.workflows.saving import check_destination
+from sandsmith.core.workflows.schemas import list_of, object_of, text_of
 
 # Characters of each step. They are fixed, so that one prompt starts like the last and is cached.
 _OUTPUT_RECALLED = 700
@@ -93,13 +96,7 @@ def briefing(parts: Parts, job: Job, output: int = _OUTPUT_RECALLED) -> dict[str
 
 async def plan(parts: Parts, job: Job) -> str:
     most = parts.config.plan.max_steps
-    step = {"type": "string", "minLength": 1, "maxLength": 400}
-    schema = {
-        "type": "object",
-        "properties": {"steps": {"type": "array", "items": step, "minItems": 1, "maxItems": most}},
-        "required": ["steps"],
-        "additionalProperties": False,
-    }
+    schema = object_of(steps=list_of({**text_of(400), "minLength": 1}, most, 1))
     prompt = parts.prompts.render("plan", most=most, **briefing(parts, job))
     try:
         model = await parts.model("reasoning")

@@ -14,9 +14,10 @@ from sandsmith.core.events import report_warning
 from sandsmith.core.results import ErrorInfo, Result
 from sandsmith.core.sandbox import Sandbox
 from sandsmith.core.workflows.parts import Parts
-from sandsmith.core.workflows.plan.job import Cell, Job, bounded
+from sandsmith.core.workflows.plan.job import Cell, Job
 from sandsmith.core.workflows.plan.rules import split_installs
-from sandsmith.core.workflows.runs import storable, without_secrets
+from sandsmith.core.workflows.printed import bounded, without_secrets
+from sandsmith.core.workflows.runs import storable
 
 MOST_FILES = 1000
 
