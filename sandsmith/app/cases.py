@@ -77,27 +77,38 @@ def _object(line: bytes, required: list[str], scored: bool) -> dict[str, Any]:
     def refuse(constant: str) -> None:  # no answer equals NaN; elsewhere it is only an ignored key
         raise ValueError(f"it holds {constant}")
 
-    form = f"a case is a JSON object on one line, with {', '.join(required)}"
+    form = f"A case is a JSON object on one line, with {_listed(required)}"
     try:
         given = json.loads(line.decode(), parse_constant=refuse if scored else None)
     except UnicodeDecodeError:
         raise ValueError("this is not UTF-8 text. Save the file as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{form}, and this is not JSON ({getattr(error, 'msg', error)})") from None
+        raise ValueError(f"this is not JSON ({getattr(error, 'msg', error)}). {form}") from None
     if not isinstance(given, dict):
-        raise ValueError(f"{form}, and this is not an object")
+        raise ValueError(f"this is not an object. {form}")
     return given
 
 
 def _case(name: str | int, given: dict[str, Any], required: list[str], folder: Path) -> Case:
     if missing := [key for key in required if key not in given]:
-        raise ValueError(f"a case needs {', '.join(required)}, and this has no {missing[0]}")
+        raise ValueError(f"this has no {missing[0]}. A case needs {_listed(required)}")
     fields = {key: _field(given, key) for key in required if key != "id"}
     if fields.get("expect") in ([], {}):
         raise ValueError("expect is empty, so any answer would pass")
-    if "\0" in fields["data"]:
+    if not _is_file_name(fields["data"]):
         raise ValueError("data is not a file's name")
     return Case(name, path=folder / os.path.expanduser(fields["data"]), **fields)
+
+
+def _listed(keys: list[str]) -> str:
+    return f"the keys {', '.join(keys[:-1])} and {keys[-1]}"
+
+
+def _is_file_name(text: str) -> bool:
+    try:
+        return bool(text) and b"\0" not in os.fsencode(text)
+    except UnicodeEncodeError:
+        return False
 
 
 def _field(given: dict[str, Any], key: str) -> Any:

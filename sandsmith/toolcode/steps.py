@@ -102,7 +102,8 @@ def where(
     if isinstance(value, pd.Series):
         known &= value.notna()
     if gaps := int((~known).sum()):
-        warnings.warn(f"{gaps:,} rows have no {column}, so they fail its test.", stacklevel=1)
+        rows = "1 row" if gaps == 1 else f"{gaps:,} rows"
+        warnings.warn(f"The condition on {column!r} leaves out {rows} with no value.", stacklevel=1)
     passing = passes(values, test, value).fillna(False).astype(bool)
     if test in ("==", "in") and not passing.any() and not isinstance(value, pd.Series):
         warnings.warn(f"No row has the {column} {value!r}.", stacklevel=1)

@@ -62,6 +62,13 @@ def test_nan_in_a_key_that_is_ignored_does_no_harm():
     assert (case.question, case.problem) == ("q", None)
 
 
+@pytest.mark.parametrize("data", ["", "a\0", "\ud800"])
+def test_data_that_can_name_no_file_is_refused_by_its_line(data):
+    write_cases({"data": data, "question": "q"})
+    with pytest.raises(InputError, match="line 1: data is not a file's name"):
+        read_cases(Path("cases.jsonl"), scored=False)
+
+
 def test_without_out_the_lines_go_to_stdout():
     write_cases("\x1b[31m", {"id": "\x1b[2J", "data": "\x1b[2J", "question": "q"})
     done = cli(*BATCH)

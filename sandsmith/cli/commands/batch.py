@@ -64,7 +64,7 @@ def batch(
         else:
             print(line_of(record), end="", flush=True)
         statuses[record["status"]] += 1
-        finished(record["status"], ": ".join([case.key, *record["errors"][-1:]]))
+        finished(record["status"], case.problem or ": ".join([case.key, *record["errors"][-1:]]))
 
     with (
         session(
