@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 import textwrap
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +16,25 @@ _ACTIONS = {"mechanical": "mechanical fix", "fix": "reviewed fix", "give_up": "g
 
 
 def read_spec(given: str | None) -> str:
-    """Return the text of the file that `given` names, or else `given` itself."""
+    """Return the text of the file that `given` names (`-` is stdin), or else `given` itself."""
     if not (given and given.strip()):
         raise InputError("Give a SPEC, as text in quotes or a file, or --resume ID.")
-    if not os.path.exists(given):
-        if re.fullmatch(r"\S*/\S*|\S+\.(md|txt|rst)", given):
+    if given != "-" and not os.path.exists(given):
+        if re.fullmatch(r"\S*/\S*|\S+\.\w+", given):
             raise InputError(f"There is no file {given}. Name a file, or give the spec as text.")
         return given
     try:
-        with Path(given).open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if given == "-" else Path(given).open("rb") as file:
             content = file.read(_LARGEST_SPEC + 1)
-        if len(content) > _LARGEST_SPEC:
-            raise InputError(f"{given} is too long for a spec. Keep to 50,000 characters.")
-        wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return content.decode("utf-16" if wide else "utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read the spec {given}: {error.strerror}.") from error
-    except UnicodeDecodeError:
-        raise InputError(f"{given} is not text in UTF-8. Save the spec as plain text.") from None
+    if len(content) > _LARGEST_SPEC:
+        raise InputError(f"{given} is too long for a spec. Keep to 50,000 characters.")
+    wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := content.decode("utf-16" if wide else "utf-8-sig")):
+            return text
+    raise InputError(f"{given} is not text in UTF-8. Save the spec as plain text.")
 
 
 def _short(text: str) -> str:

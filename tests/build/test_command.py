@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from sandsmith.cli.builds import read_spec
+from sandsmith.core import InputError
 from sandsmith.core.workflows.checkpoints import FORMAT
 from tests.build.toy import Toy, blocks, fixed, planned, verdict
 from tests.workflow_support import command, script, stored_run
@@ -60,6 +62,8 @@ def test_credentials_reach_the_installer_and_nothing_else(monkeypatch):
     [
         ([], "Give a SPEC"),
         (["specs/blog.md"], "There is no file specs/blog.md"),
+        (["spec.markdown"], "There is no file spec.markdown"),
+        (["SPEC.PDF"], "There is no file SPEC.PDF"),
         (["."], "Cannot read the spec"),
         (["A toy.", "--kind", "nextj"], "Did you mean 'nextjs'?"),
         (["A toy.", "--out", "sandsmith.yaml"], "is not a folder"),
@@ -72,6 +76,21 @@ def test_bad_input_is_explained(arguments, said):
     done = command("build", *arguments, *script([]))
     assert (done.exit_code, said in done.stderr) == (2, True), done.stderr
     assert "hunter2" not in done.output
+
+
+@pytest.mark.parametrize("content", ["A toy.".encode("utf-16-le"), bytes(9), b"%PDF\xe2\xe3"])
+def test_a_spec_that_is_not_text_is_refused(content):
+    Path("spec.md").write_bytes(content)
+    with pytest.raises(InputError, match="not text in UTF-8"):
+        read_spec("spec.md")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_spec_is_read_from_a_file_or_from_standard_input(encoding, monkeypatch):
+    Path("spec.md").write_text("A café.", encoding=encoding)
+    with Path("spec.md").open() as piped:
+        monkeypatch.setattr("sys.stdin", piped)
+        assert read_spec("spec.md") == read_spec("-") == "A café."
 
 
 def test_missing_node_is_reported_before_any_model_call(monkeypatch):
