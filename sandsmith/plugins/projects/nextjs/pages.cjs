@@ -7,12 +7,18 @@ const { Duplex, PassThrough } = require("node:stream");
 let serverLog = "";
 let server = null;
 
+// Gives null where the loopback is of no use. A sandbox may allow listening, yet deny connecting.
 function freePort() {
   return new Promise((resolve) => {
-    const probe = net.createServer().on("error", () => resolve(null));
+    const probe = net.createServer((socket) => socket.destroy()).on("error", () => resolve(null));
     probe.listen(0, "127.0.0.1", () => {
       const { port } = probe.address();
-      probe.close(() => resolve(port));
+      const settle = (found) => {
+        socket.destroy();
+        probe.close(() => resolve(found));
+      };
+      const socket = net.connect(port, "127.0.0.1", () => settle(port));
+      socket.on("error", () => settle(null)).setTimeout(5000, () => settle(null));
     });
   });
 }
@@ -63,13 +69,14 @@ function get(createConnection, path, hops = 5) {
   });
 }
 
-const isPattern = (route) => /\[|\/:/.test(route);
+const isPattern = (route) => /\[|\/[:{<]/.test(route);
 
 function matches(route, path) {
   const [wanted, given] = [route, path].map((each) => each.split("/").filter(Boolean));
   const rest = wanted.at(-1).includes("...");
-  const fits = rest ? given.length >= wanted.length : given.length === wanted.length;
-  return fits && wanted.every((part, at) => /^[[:]/.test(part) || part === given[at]);
+  const least = wanted.length - wanted.at(-1).startsWith("[[");
+  const fits = rest ? given.length >= least : given.length === wanted.length;
+  return fits && wanted.every((part, at) => /^[[:{<]/.test(part) || part === given[at]);
 }
 
 async function main() {
