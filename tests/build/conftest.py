@@ -1,6 +1,7 @@
 import pytest
 
 from sandsmith.core import Factory
+from sandsmith.core.workflows.build import graph
 from sandsmith.plugins import builtin
 from tests.build.toy import Toy
 from tests.workflow_support import rig
@@ -13,3 +14,14 @@ def toy_plugin(monkeypatch):
     """Announce the `toy` kind through the hook, to applications made from now on."""
     kinds = {**builtin.sandsmith_project_kinds(), "toy": Factory(Toy)}
     monkeypatch.setattr(builtin, "sandsmith_project_kinds", builtin.hookimpl(lambda: kinds))
+
+
+@pytest.fixture
+def make(rig):
+    def made(replies, kind=None, saver=None, **settings):
+        kind = kind or Toy()
+        rig.project_kind = lambda name: kind
+        return rig.graph(graph, replies, saver, build={"kind": "toy", **settings})
+
+    yield made
+    assert rig.open == 0

@@ -12,24 +12,12 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from sandsmith.core import CodePolicy, ConfigError, Health, InputError, ServiceError
 from sandsmith.core.config import Price
-from sandsmith.core.workflows.build import graph
 from sandsmith.models.scripted import Scripted
 from tests.build.toy import Toy, blocks, fixed, planned, verdict
 from tests.workflow_support import prompts
 
 GIVEN = {"spec": "A toy.", "project_dir": "out"}
 THREAD = {"configurable": {"thread_id": "1"}}
-
-
-@pytest.fixture
-def make(rig):
-    def made(replies, kind=None, saver=None, **settings):
-        kind = kind or Toy()
-        rig.project_kind = lambda name: kind
-        return rig.graph(graph, replies, saver, build={"kind": "toy", **settings})
-
-    yield made
-    assert rig.open == 0
 
 
 def slow(*values):

@@ -17,10 +17,12 @@ class Blocks:
     Attributes:
         changes: The text of each whole file, or `None` for one to delete.
         cut: The files whose last block never ended. None of them is in `changes`.
+        broken_off: The reply ends inside a marker, so more was to come.
     """
 
     changes: dict[str, str | None] = field(default_factory=dict)
     cut: list[str] = field(default_factory=list)
+    broken_off: bool = False
 
 
 def parse_blocks(reply: str) -> Blocks:
@@ -45,7 +47,10 @@ def parse_blocks(reply: str) -> Blocks:
             path = None
         elif path is not None:
             lines.append(line)
-    return Blocks({name: text for name, text in last.items() if name not in cut}, list(cut))
+    end = reply.rstrip().rpartition("\n")[2].strip()[:_LONGEST_MARKER]
+    broken_off = end.startswith("=") and not (_OPENING.fullmatch(end) or _CLOSING.fullmatch(end))
+    whole = {name: text for name, text in last.items() if name not in cut}
+    return Blocks(whole, list(cut), broken_off)
 
 
 def format_blocks(files: Mapping[str, str]) -> str:

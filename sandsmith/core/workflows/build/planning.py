@@ -41,6 +41,7 @@ def briefing(parts: Parts, job: Job) -> dict[str, Any]:
     return {
         "spec": job.request.spec.strip(),
         "guidance": parts.project_kind(job.kind).guidance.strip(),
+        "protected": parts.project_kind(job.kind).protected,
         "contract": job.contract and job.contract.model_dump(),
         "skeleton": sorted(job.skeleton or ()),
         "manifest": job.manifest,
@@ -117,7 +118,7 @@ async def scaffold(parts: Parts, job: Job) -> str:
 
 async def manifest(parts: Parts, job: Job) -> str:
     most, kind = parts.config.build.max_files, parts.project_kind(job.kind)
-    schema = object_of(files=list_of(object_of(path=text_of(200), purpose=text_of(500)), most, 1))
+    schema = object_of(files=list_of(object_of(path=text_of(200), purpose=text_of(1500)), most, 1))
     try:
         reply = await ask_foreman(parts, job, "build_manifest", schema, most=most)
     except ReplyError as error:

@@ -9,7 +9,7 @@ from sandsmith.core.events import report_warning
 from sandsmith.core.workflows.build.job import Attempt, Job
 from sandsmith.core.workflows.build.paths import refusal
 from sandsmith.core.workflows.build.planning import ask_foreman
-from sandsmith.core.workflows.build.writing import LOG_SHOWN, excerpts, related
+from sandsmith.core.workflows.build.writing import LOG_SHOWN, editable, excerpts, related
 from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.printed import bounded
 from sandsmith.core.workflows.repair import MOST_MECHANICAL_FIXES
@@ -17,9 +17,9 @@ from sandsmith.core.workflows.runs import storable
 from sandsmith.core.workflows.schemas import list_of, object_of, text_of
 
 _DIAGNOSIS = object_of(
-    diagnosis=text_of(800),
+    diagnosis=text_of(1500),
     action={"type": "string", "enum": ["fix", "regenerate", "give_up"]},
-    files=list_of(text_of(200), 6),
+    files=list_of(text_of(200), 12),
 )
 # Positions, addresses and times, which change when the error does not.
 _INCIDENTAL = re.compile(r"\(\d+,\d+\)|(?<=[\w\]]):\d+(:\d+)?|line \d+|0x[0-9a-f]+|[\d.]+ ?m?s\b")
@@ -68,7 +68,9 @@ async def diagnose(parts: Parts, job: Job) -> str:
     if forced := spin(job.recent) or (spent and f"No fix is left ({limits.fixes} allowed)."):
         attempt.reason = forced
         return forced
-    suspects = [path for path in job.manifest if path in job.failure]
+    own = editable(parts, job)
+    installed = parts.project_kind(job.kind).dependency_files * (attempt.reached == "install")
+    suspects = [path for path in own if path in job.failure or path in installed]
     try:
         verdict = await ask_foreman(
             parts,
@@ -78,7 +80,7 @@ async def diagnose(parts: Parts, job: Job) -> str:
             files=sorted(job.files),
             phase=attempt.reached,
             log=bounded(job.failure, LOG_SHOWN),
-            sources=excerpts(job.files, [*suspects, *related(job, suspects), *job.manifest]),
+            sources=excerpts(parts, job, [*suspects, *related(parts, job, suspects), *own]),
             tried=[each.reason for each in job.recent if each.action == "fix"],
             may_regenerate=job.generation < limits.generations,
         )

@@ -22,28 +22,37 @@ from sandsmith.core.workflows.runs import storable
 from sandsmith.tables.loader.basics import counted
 
 LOG_SHOWN = 4000  # characters
-_SOURCE_SHOWN = 8000
+_CHARACTERS_A_TOKEN = 3
 _TIMES_ASKED_AGAIN = 2
+_UNENDED = "was cut short, with no ===END FILE=== line."
+_OUT_OF_ROOM = "was cut short at the reply's length limit (build.reply_tokens)."
 # Only at the start, since a file may hold the same tags. A chat template may open it unseen.
 _THINKING = re.compile(
     r"\A\s*<(think|thinking)>.*?(</\1>|\Z)|\A(?!.*<think).*?^</think(ing)?>$", re.S | re.M
 )
 
 
-def excerpts(files: Mapping[str, str], paths: Iterable[str]) -> str:
-    """Return as blocks those of these files that fit in a prompt, whole."""
-    shown, room = {}, _SOURCE_SHOWN
+def excerpts(parts: Parts, job: Job, paths: Iterable[str]) -> str:
+    """Return whole files as blocks: the first, and others up to about the size of a reply."""
+    shown: dict[str, str] = {}
+    room = parts.config.build.reply_tokens * _CHARACTERS_A_TOKEN
     for path in dict.fromkeys(paths):
-        if path in files and len(files[path]) <= room:
-            shown[path], room = files[path], room - len(files[path])
+        if path in job.files and (not shown or len(job.files[path]) <= room):
+            shown[path], room = job.files[path], room - len(job.files[path])
     return format_blocks(shown)
 
 
-def related(job: Job, paths: Sequence[str]) -> list[str]:
-    """Name the model's other files that these seem to import."""
+def editable(parts: Parts, job: Job) -> list[str]:
+    """Name the files that a model may change, those of the manifest first."""
+    kind, paths = parts.project_kind(job.kind), dict.fromkeys([*job.manifest, *job.files])
+    return [path for path in paths if path in job.files and not refusal(path, kind)]
+
+
+def related(parts: Parts, job: Job, paths: Sequence[str]) -> list[str]:
+    """Name the other files that these seem to import."""
     text = "\n".join(job.files.get(path, "") for path in paths)
-    others = (path for path in job.manifest if path not in paths)
-    return [path for path in others if posixpath.basename(path).partition(".")[0] in text]
+    stems = {path: posixpath.basename(path).partition(".")[0] for path in editable(parts, job)}
+    return [path for path, stem in stems.items() if path not in paths and stem and stem in text]
 
 
 class Order:
@@ -56,9 +65,9 @@ class Order:
 
     def __init__(self, parts: Parts, job: Job, paths: Sequence[str], *, patch: bool) -> None:
         self._parts, self._job, self._paths, self._patch = parts, job, paths, patch
-        self._owed = dict.fromkeys(paths, "was not in the reply")
+        self._owed = dict.fromkeys(paths, "was not in the reply.")
         self._cut: set[str] = set()
-        self._ran_out = False
+        self._fault: ReplyError | None = None  # of the last reply
         self.changes: dict[str, str | None] = {}
         self.draft = Draft()
 
@@ -89,9 +98,9 @@ class Order:
         with listening(hear):
             try:
                 await model.complete(prompt, max_tokens=self._parts.config.build.reply_tokens)
-                self._ran_out = False
-            except ReplyError:
-                self._ran_out = True
+                self._fault = None
+            except ReplyError as error:
+                self._fault = error
         return _THINKING.sub("", storable(heard[-1]), count=1)
 
     async def _take(self, reply: str) -> list[Finding]:
@@ -104,13 +113,16 @@ class Order:
             elif text is not None or self._patch:
                 self.changes[path] = text
                 self._owed.pop(path, None)
+        if self._fault and not (blocks.changes or blocks.cut):
+            self._owed = dict.fromkeys(self._owed, f"was not in the reply. {self._fault}")
         for path in (path for path in blocks.cut if path in self._paths):
             self.changes.pop(path, None)
-            self._owed[path] = "was cut short, with no ===END FILE=== line"
+            self._owed[path] = _OUT_OF_ROOM if self._fault else _UNENDED
             self._cut.add(path)
-        if self._patch and self.changes and not self._ran_out:  # a named file may need no change
+        finished = not (self._fault or blocks.broken_off)
+        if self._patch and self.changes and finished:  # a named file may need no change
             self._owed = {path: why for path, why in self._owed.items() if path in self._cut}
-        return [Finding(rule="block", message=f"{path} {why}.") for path, why in self._owed.items()]
+        return [Finding(rule="block", message=f"{path} {why}") for path, why in self._owed.items()]
 
 
 def _apply(job: Job, changes: Mapping[str, str | None]) -> list[str]:
@@ -128,7 +140,7 @@ async def generate(parts: Parts, job: Job) -> str:
     orders = [Order(parts, job, group, patch=False) for group in groups]
     done = [path for path in job.manifest if path not in (*wave, *job.pending)]
     tasks = [
-        asyncio.create_task(order.fill("build_files", sources=excerpts(job.files, group + done)))
+        asyncio.create_task(order.fill("build_files", sources=excerpts(parts, job, group + done)))
         for order, group in zip(orders, groups, strict=True)
     ]
     try:
@@ -161,7 +173,7 @@ async def patch(parts: Parts, job: Job) -> str:
         log=bounded(job.failure, LOG_SHOWN),
         diagnosis=attempt.reason,
         current=format_blocks(current),
-        sources=excerpts(job.files, related(job, job.named)),
+        sources=excerpts(parts, job, related(parts, job, job.named)),
     )
     owed = " ".join(finding.message for finding in order.draft.errors)
     attempt.changed = [] if owed else _apply(job, order.changes)
