@@ -16,7 +16,6 @@ from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from sandsmith.app import graphs
 from sandsmith.app.application import Runtime
 from sandsmith.app.log_file import logging_to
 from sandsmith.core.errors import InputError, SandsmithError, did_you_mean
@@ -100,7 +99,7 @@ class SandsmithServer(Server[Any]):
         path = self._root.file(given["file_path"])
         async with reporting(context.session):
             with logging_to(self._runtime.config):
-                asking = graphs.ask(self._runtime, given["query"], path)
+                asking = self._runtime.ask(given["query"], path)
                 answer = await self._runtime.loop.wait(asking)
         await self._announce()
         return tools.answer_reply(answer)
