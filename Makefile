@@ -23,6 +23,7 @@ kubernetes: .venv/.dev
 	.ci/kubernetes.sh
 
 soak: .venv/.dev
+	$(BIN)/uv pip install -q -p $(BIN)/python "atheris>=3,<4"
 	$(BIN)/python -m benchmarks.soak
 
 $(BIN)/python:
