@@ -89,6 +89,7 @@ def test_a_broken_kubeconfig_is_not_quoted(try_sandbox, tmp_path, closed_url):
         ([(200, "a login page")], ServiceError, "Cannot reach Kubernetes"),
         ([(429, {}), (503, {"message": "busy"})], ServiceError, r"failed \(503\): busy"),
         ([NO_PODS, (404, {"message": "no namespace"})], ConfigError, "apply -f .*manifests.yaml"),
+        ([NO_PODS, (404, {"details": {"kind": "pods"}})], ServiceError, "pod was deleted"),
         ([NO_PODS, (422, {"message": "bad label"})], ConfigError, "refused the sandbox's pod: bad"),
     ],
 )

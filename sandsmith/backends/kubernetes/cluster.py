@@ -163,6 +163,8 @@ class Cluster:
                 f"The namespace's quota has no room for the sandbox: {said}. Raise the quota, or "
                 "lower sandbox.options.pool_size or the sandbox's limits."
             )
+        if code == 404 and (_status(body).get("details") or {}).get("kind") == "pods":
+            return ServiceError(f"The sandbox's pod was deleted as it started: {said}. Try again.")
         if code == 404 or " cannot " in said:
             fix = f"Check sandbox.options.namespace, or set it and its role up with: {_MANIFESTS}"
             return ConfigError(f"Kubernetes refused: {said}. {fix}")
