@@ -13,18 +13,14 @@ from sandsmith.core.workflows.ask.lifting import lift, without_example
 from sandsmith.core.workflows.ask.validating import MEANING_CHECKS, RECIPE_CHECKS, Examiner
 from sandsmith.core.workflows.parts import Parts
 from sandsmith.core.workflows.repair import Draft, in_words, same_code, settle, write_code
+from sandsmith.core.workflows.schemas import object_of, text_of
 from sandsmith.questions.intent import OTHER
 from sandsmith.questions.tokens import word_set
 from sandsmith.registry import ToolSpec
 from sandsmith.registry.files import safe_name
 
 _CODE_TOKENS = 450  # and one for each character of the question
-_NAME_SCHEMA = {
-    "type": "object",
-    "properties": {"name": {"type": "string", "maxLength": 40}},
-    "required": ["name"],
-    "additionalProperties": False,
-}
+_NAME_SCHEMA = object_of(name=text_of(40))
 # The messages of other rules may quote cells.
 _RULES_WITHOUT_VALUES = word_set(
     "syntax entry-point undefined-name blocked-import dynamic-code too-long swallowed-error "
