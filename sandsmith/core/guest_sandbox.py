@@ -8,9 +8,9 @@ import json
 import math
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import IO, Any
 
 from sandsmith.core.errors import InputError, SandboxClosedError, SandboxFileError, ServiceError
 from sandsmith.core.guest import frames
@@ -24,7 +24,8 @@ _STOP_SECONDS = 9.0
 _CLOSE_SECONDS = 5.0
 _TRANSFER_SECONDS = 60.0  # and a second for each megabyte
 
-Outgoing = Sequence[tuple[int, bytes | memoryview]]
+Frame = tuple[int, bytes | memoryview]
+Outgoing = Sequence[Frame] | AsyncIterable[Frame]
 
 
 class GuestSandbox(Sandbox):
@@ -119,6 +120,24 @@ class GuestSandbox(Sandbox):
         await self._request(reply, _with_data(head, data), _TRANSFER_SECONDS + (len(data) >> 20))
         reply.content("write", path)
 
+    async def _stream(self, path: str, file: IO[bytes]) -> None:
+        size, failures = os.fstat(file.fileno()).st_size, []
+
+        async def outgoing() -> AsyncIterator[Frame]:
+            yield frames.WRITE, _json({"path": _path(path), "size": size})
+            try:
+                while chunk := await asyncio.to_thread(file.read, frames.CHUNK):
+                    yield frames.DATA, chunk
+            except (OSError, ValueError) as error:  # the latter if it was closed on cancellation
+                failures.append(error)
+            yield frames.STOP if failures else frames.END, b""
+
+        reply = Reply()
+        await self._request(reply, outgoing(), _TRANSFER_SECONDS + (size >> 20))
+        if failures:
+            raise failures[0]
+        reply.content("write", path)
+
     async def read(self, path: str) -> bytes:
         megabytes = self.spec.read_limit_mb
         head = (frames.READ, _json({"path": _path(path), "limit": megabytes << 20}))
@@ -193,13 +212,15 @@ class GuestSandbox(Sandbox):
 
     async def _send_all(self, outgoing: Outgoing, number: int, reply: Reply) -> None:
         batch = b""
-        for index, (kind, payload) in enumerate(outgoing, start=1):
+        async for kind, payload in _each(outgoing) if isinstance(outgoing, Sequence) else outgoing:
             batch += frames.encode(kind, number, payload)
-            if len(batch) >= frames.CHUNK or index == len(outgoing):
+            if len(batch) >= frames.CHUNK:
                 await self._send(batch)
                 batch = b""
                 if reply.done.done():
                     return
+        if batch:
+            await self._send(batch)
 
     async def _send(self, data: bytes) -> None:
         async with self._sending:
@@ -252,7 +273,22 @@ class GuestSandbox(Sandbox):
         if self._closing is not None:
             raise SandboxClosedError("The sandbox is closed. Open a new one.")
         if self._fault is not None:
-            raise ServiceError(f"The sandbox is lost: {self._fault.rstrip('.')}. Open a new one.")
+            raise ServiceError(
+                f"The sandbox is lost: {self._fault.rstrip('.')}. Try again with a new one."
+            )
+
+
+async def copy_in(box: Sandbox, path: str, file: IO[bytes]) -> None:
+    """Write an open file to any sandbox. For a guest it is never held whole in memory."""
+    if isinstance(box, GuestSandbox):
+        await box._stream(path, file)
+    else:
+        await box.write(path, await asyncio.to_thread(file.read))
+
+
+async def _each(outgoing: Sequence[Frame]) -> AsyncIterator[Frame]:
+    for frame in outgoing:
+        yield frame
 
 
 def checked_env(env: Mapping[str, str]) -> dict[str, str]:

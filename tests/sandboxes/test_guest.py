@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import errno
+import io
 import os
 import shutil
 import time
@@ -15,6 +16,7 @@ import pytest
 
 from sandsmith.core import SandboxFileError
 from sandsmith.core.guest.files import Files, Upload
+from sandsmith.core.guest_sandbox import copy_in
 from tests.sandboxes.support import alive, eventually, options
 
 BOTH = pytest.mark.parametrize("isolation", ["namespaces", "landlock"])
@@ -188,3 +190,22 @@ def test_a_sampled_disk_limit_spares_the_interpreter_unless_it_keeps_writing(app
         assert (result.status, result.state_lost) == ("ok", False)
         box.run("threading.Timer(0.2, fill).start()")
         eventually(lambda: not alive(int(result.value)))
+
+
+def test_a_file_is_copied_in_whole_or_not_at_all(app, tmp_path):
+    content = os.urandom(5 * 2**19)
+    (tmp_path / "source").write_bytes(content)
+
+    class Failing(io.FileIO):
+        def read(self, size):
+            if self.tell():
+                raise OSError(errno.EIO, "the disk failed")
+            return super().read(size)[::-1]
+
+    with app.open_sandbox() as box:
+        with open("source", "rb") as file:
+            box._loop.call(copy_in(box._box, "copy", file))
+        with Failing("source") as file, pytest.raises(OSError, match="the disk failed"):
+            box._loop.call(copy_in(box._box, "copy", file))
+        assert box.read("copy") == content
+        assert box.exec(["ls", "-A"]).stdout == "copy\n"

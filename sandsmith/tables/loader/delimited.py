@@ -33,7 +33,7 @@ def read_delimited(
         footer = may_be_footer(_last_row(path, layout))
         some = everything if footer else sorted({0, *wanted})
         # Parsing straight into numbers is quickest, and fails on the first cell that is none.
-        if types := {} if footer else _likely_types(path, layout, some):
+        if types := {} if footer else _likely_types(path, layout, some, wanted):
             columns = _read_regular(path, layout, some, types, lines)
         columns = columns or _read_regular(path, layout, some, {}, lines)
         if columns and some != everything and may_hold_other_rows(columns, layout):
@@ -41,7 +41,9 @@ def read_delimited(
     return columns or _read_by_line(path, layout, warnings)
 
 
-def _likely_types(path: FilePath, layout: Layout, indexes: list[int]) -> dict[int, Any]:
+def _likely_types(
+    path: FilePath, layout: Layout, indexes: list[int], wanted: list[int]
+) -> dict[int, Any]:
     """Pick out the columns that start with plain numbers or dates."""
     if layout["options"].get("missing"):
         return {}
@@ -55,7 +57,8 @@ def _likely_types(path: FilePath, layout: Layout, indexes: list[int]) -> dict[in
         numeric_name = plain_type([row[index] for row in layout["header"] if row[index]], layout)
         if kind is not None and numeric_name is None:
             types[index] = kind
-    if pa.int64() in types.values() and _may_have_codes(path, layout):
+    # A code taken for an integer does no harm in a column that is read only to find the rows.
+    if pa.int64() in map(types.get, wanted) and _may_have_codes(path, layout):
         return {index: kind for index, kind in types.items() if kind != pa.int64()}
     return types
 

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from sandsmith.core.errors import ConfigError, InputError, SandboxFileError, SandsmithError
+from sandsmith.core.guest_sandbox import copy_in
 from sandsmith.core.results import ErrorInfo, Result
 from sandsmith.core.sandbox import Sandbox
 from sandsmith.core.validator import TrialOutcome
@@ -110,25 +111,23 @@ class Bench:
 
     @asynccontextmanager
     async def _open_with_table(self, code: str) -> AsyncIterator[Sandbox]:
-        """Open a sandbox that holds the file and its reader. The file is read meanwhile."""
-
-        def read() -> bytes | OSError:
-            try:
-                return self._path.read_bytes()
-            except OSError as error:
-                return error
-
-        reading = asyncio.get_running_loop().run_in_executor(None, read)
+        """Open a sandbox that holds the file and its reader."""
         async with self.open(code, trial=False) as box:
-            if isinstance(content := await reading, OSError):
-                raise InputError(f"Cannot read {self._path}: {content.strerror}.") from content
-            _, ready = await asyncio.gather(box.write("table", content), box.run(_with_loader()))
+            _, ready = await asyncio.gather(self._send_table(box), box.run(_with_loader()))
             if ready.error and ready.error.type == "ModuleNotFoundError":
                 raise ConfigError(f"The sandbox's image lacks a library. {ready.error.message}.")
             if ready.status != "ok":
                 raise SandsmithError(f"The sandbox could not load the table reader. {why(ready)}")
-            del reading, content  # the host need not hold the file while the tool runs
             yield box
+
+    async def _send_table(self, box: Sandbox) -> None:
+        try:
+            with self._path.open("rb") as file:
+                await copy_in(box, "table", file)
+        except SandsmithError:
+            raise
+        except OSError as error:
+            raise InputError(f"Cannot read {self._path}: {error.strerror}.") from error
 
     async def _run(
         self, box: Sandbox, load: str, job: Mapping[str, Any]
