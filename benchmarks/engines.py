@@ -23,7 +23,7 @@ ROUNDS = 2
 def embedded(model, home):
     from sandsmith.app.application import Runtime
     from sandsmith.core import Message, ModelRequest
-    from sandsmith.core.config import Config
+    from sandsmith.core.config.schema import Config
 
     runtime = Runtime(Config(home=home))
     provider = runtime.loop.call(runtime.models.provider(f"embedded:{model}"))

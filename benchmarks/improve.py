@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import sandsmith
-from sandsmith.core.settings import load_config
+from sandsmith.core.config.loading import load_config
 
 
 def passes(app, task, code):

@@ -2,7 +2,7 @@
 
 from sandsmith.app import Sandsmith, ask, build_graph, open_async_sandbox, open_model, open_sandbox
 from sandsmith.core.errors import SandsmithError
-from sandsmith.core.workflows.ask.answer import Answer
+from sandsmith.workflows.ask.answer import Answer
 
 __all__ = [
     "Answer",

@@ -18,8 +18,8 @@ from typer.main import get_command
 
 from sandsmith.cli import build
 from sandsmith.core import ConfigError
-from sandsmith.core.config import Config
-from sandsmith.core.settings import validate
+from sandsmith.core.config.loading import validate
+from sandsmith.core.config.schema import Config
 
 ROOT = Path(__file__).parents[1]
 FENCE = re.compile(r"^( *)(`{3,})(\w*)([^\n]*)\n(.*?)^\1\2 *$", re.MULTILINE | re.DOTALL)

@@ -24,9 +24,9 @@ from sandsmith.app.graphs import WORKFLOWS, build_graph
 from sandsmith.app.model_handles import BlockingModel
 from sandsmith.app.sandbox_handles import BlockingSandbox
 from sandsmith.cli import build
-from sandsmith.core.config import Config
-from sandsmith.core.workflows.ask.answer import ToolUse
+from sandsmith.core.config.schema import Config
 from sandsmith.plugins import hookspecs
+from sandsmith.workflows.ask.answer import ToolUse
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 NEEDS = ": needs "

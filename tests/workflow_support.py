@@ -16,10 +16,10 @@ from typer.testing import CliRunner
 
 import sandsmith
 from sandsmith.cli import build
+from sandsmith.core.config.loading import merge
 from sandsmith.core.events import ModelCall, listening
+from sandsmith.core.llm.client import ModelClient, NamedModel
 from sandsmith.core.model import ModelSpec
-from sandsmith.core.model_client import ModelClient, NamedModel
-from sandsmith.core.settings import merge
 from sandsmith.models.scripted import Scripted, ScriptedOptions
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

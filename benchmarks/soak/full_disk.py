@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.soak.registry import FORK, WRITERS, audit, damage, lost, promote, write
 from benchmarks.soak.trial import ROOT, Trial
-from sandsmith.core.config import Config
+from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import ConfigError
 from sandsmith.registry import Registry
 

@@ -11,7 +11,7 @@ from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
-from sandsmith.core.config import Config
+from sandsmith.core.config.schema import Config
 from sandsmith.registry import Registry, ToolSpec
 
 WRITERS, KILLS = 8, 200

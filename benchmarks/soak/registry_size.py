@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks.soak.registry import code_of, promote
-from sandsmith.core.config import Config
+from sandsmith.core.config.schema import Config
 from sandsmith.registry import Registry, ToolSpec
 from sandsmith.registry.index import transaction
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sandsmith.app.sandbox_handles import BlockingSandbox, BridgedSandbox
 from sandsmith.app.sandboxes import Sandboxes
-from sandsmith.core.config import Config
+from sandsmith.core.config.loading import load_config, validate
+from sandsmith.core.config.schema import Config
 from sandsmith.core.loop_thread import LoopThread
 from sandsmith.core.sandbox import Sandbox
-from sandsmith.core.settings import load_config, validate
 from sandsmith.core.turns import Team
 from sandsmith.plugins.manager import Plugins
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from sandsmith.app.model_handles import BlockingModel
     from sandsmith.app.models import Models
     from sandsmith.app.parts import ConfiguredParts
-    from sandsmith.core.workflows.ask.answer import Answer
+    from sandsmith.workflows.ask.answer import Answer
 
 
 class Runtime:

@@ -9,12 +9,12 @@ from importlib import import_module
 from sandsmith.app.answers_file import FORMAT, AnswersFile, Record
 from sandsmith.app.application import Runtime
 from sandsmith.app.cases import Case
-from sandsmith.core.config import Config
+from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import ConfigError, SandsmithError, ServiceError
 from sandsmith.core.events import log, report_warning
-from sandsmith.core.workflows.ask.answer import Answer
-from sandsmith.core.workflows.ask.job import fingerprint
-from sandsmith.core.workflows.steps import usage_of
+from sandsmith.workflows.ask.answer import Answer
+from sandsmith.workflows.ask.job import fingerprint
+from sandsmith.workflows.steps import usage_of
 
 # One crash fails every case that is under way. A service is down if this many more fail too.
 _FURTHER_STRIKES = 2

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sandsmith.core import errors
-from sandsmith.core.workflows.ask.answer import Answer, answer_from
+from sandsmith.workflows.ask.answer import Answer, answer_from
 
 if TYPE_CHECKING:
     from sandsmith.app.application import Runtime
@@ -19,7 +19,7 @@ def build_graph(runtime: Runtime, name: str, checkpointer: Any = None) -> Any:
     if name not in WORKFLOWS:
         hint = errors.did_you_mean(name, WORKFLOWS)
         raise errors.InputError(f"There is no workflow named '{name}'. {hint}")
-    module = import_module(f"sandsmith.core.workflows.{name}.graph")
+    module = import_module(f"sandsmith.workflows.{name}.graph")
     return module.build(runtime.parts, checkpointer)
 
 

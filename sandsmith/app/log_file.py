@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from logging.handlers import RotatingFileHandler
 
-from sandsmith.core.config import Config
+from sandsmith.core.config.schema import Config
 from sandsmith.core.events import log, report_warning
 
 _LARGEST_FILE = 10 * 2**20

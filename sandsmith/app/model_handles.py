@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Self
 
+from sandsmith.core.llm.client import M, ModelClient, Prompt
 from sandsmith.core.loop_thread import LoopThread
 from sandsmith.core.model import ModelReply
-from sandsmith.core.model_client import M, ModelClient, Prompt
 
 
 class BlockingModel:

@@ -7,12 +7,12 @@ from difflib import get_close_matches
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from sandsmith.core.config import Config, LlmConfig, ModelChoice
+from sandsmith.core.config.loading import merge, validate
+from sandsmith.core.config.schema import Config, LlmConfig, ModelChoice
 from sandsmith.core.errors import ConfigError, UnsupportedError, did_you_mean
+from sandsmith.core.llm.client import ModelClient, NamedModel
 from sandsmith.core.model import ModelProvider, ModelSpec
-from sandsmith.core.model_client import ModelClient, NamedModel
 from sandsmith.core.results import Health
-from sandsmith.core.settings import merge, validate
 from sandsmith.core.turns import Bound
 from sandsmith.models import LANGCHAIN_PREFIXES
 from sandsmith.plugins.manager import Plugins

@@ -8,16 +8,16 @@ from contextlib import AbstractAsyncContextManager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from sandsmith.core.config.loading import validate
 from sandsmith.core.errors import ConfigError, SandsmithError, did_you_mean
 from sandsmith.core.events import report_warning
 from sandsmith.core.recipe import Recipe
-from sandsmith.core.settings import validate
+from sandsmith.payloads.shake import preloads
 from sandsmith.registry import Registry
-from sandsmith.toolcode.shake import preloads
 
 if TYPE_CHECKING:
     from sandsmith.app.application import Runtime
-    from sandsmith.core.model_client import ModelClient
+    from sandsmith.core.llm.client import ModelClient
     from sandsmith.core.project import ProjectKind
     from sandsmith.core.sandbox import Sandbox
     from sandsmith.core.validator import Validator

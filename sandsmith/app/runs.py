@@ -9,7 +9,7 @@ from langsmith import tracing_context
 
 from sandsmith.app.graphs import build_graph
 from sandsmith.core.events import Idle, emit
-from sandsmith.core.workflows.checkpoints import SavedRun
+from sandsmith.workflows.checkpoints import SavedRun
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig

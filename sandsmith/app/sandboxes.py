@@ -5,11 +5,11 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from sandsmith.core.component import install_command
-from sandsmith.core.config import Config, SandboxConfig
+from sandsmith.core.config.loading import validate
+from sandsmith.core.config.schema import Config, SandboxConfig
 from sandsmith.core.errors import ConfigError, ServiceError
 from sandsmith.core.results import Health
 from sandsmith.core.sandbox import Sandbox, SandboxBackend
-from sandsmith.core.settings import validate
 from sandsmith.core.turns import Bound
 from sandsmith.plugins.manager import Plugins
 

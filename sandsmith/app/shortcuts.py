@@ -8,13 +8,13 @@ from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any
 
 from sandsmith.app.application import Sandsmith
-from sandsmith.core.settings import load_config
+from sandsmith.core.config.loading import load_config
 
 if TYPE_CHECKING:
     from sandsmith.app.model_handles import BlockingModel
     from sandsmith.app.sandbox_handles import BlockingSandbox
     from sandsmith.core.sandbox import Sandbox
-    from sandsmith.core.workflows.ask.answer import Answer
+    from sandsmith.workflows.ask.answer import Answer
 
 _apps: dict[tuple[int, str], Sandsmith] = {}
 _lock = threading.Lock()

@@ -9,19 +9,19 @@ from sandsmith.core.component import Factory, hookimpl, install_command
 def sandsmith_sandboxes() -> Mapping[str, Factory]:
     return {
         "daytona": Factory(
-            "sandsmith.backends.daytona:DaytonaBackend",
+            "sandsmith.backends.cloud.daytona:DaytonaBackend",
             summary="A machine in Daytona's cloud",
             requires=("daytona",),
             install=install_command("daytona"),
         ),
         "e2b": Factory(
-            "sandsmith.backends.e2b:E2BBackend",
+            "sandsmith.backends.cloud.e2b:E2BBackend",
             summary="A machine in E2B's cloud",
             requires=("e2b", "e2b_code_interpreter"),
             install=install_command("e2b"),
         ),
         "tenki": Factory(
-            "sandsmith.backends.tenki:TenkiBackend",
+            "sandsmith.backends.cloud.tenki:TenkiBackend",
             summary="A machine in Tenki's cloud",
             requires=("tenki",),
             install=install_command("tenki"),
@@ -39,7 +39,7 @@ def sandsmith_sandboxes() -> Mapping[str, Factory]:
             install=install_command("kubernetes"),
         ),
         "subprocess": Factory(
-            "sandsmith.backends.local.backend:SubprocessBackend",
+            "sandsmith.backends.subprocess.backend:SubprocessBackend",
             summary="Forked from a warm interpreter and isolated by the Linux kernel",
         ),
     }

@@ -9,7 +9,7 @@ import typer
 from sandsmith.cli.output import print_json, print_table, say, tell
 
 if TYPE_CHECKING:
-    from sandsmith.core.workflows.ask.answer import Answer
+    from sandsmith.workflows.ask.answer import Answer
 
 _MOST_ROWS = 50
 

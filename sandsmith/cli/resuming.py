@@ -13,9 +13,9 @@ from sandsmith.app.log_file import logging_to
 from sandsmith.app.runs import Run
 from sandsmith.cli.output import tell
 from sandsmith.cli.session import session
-from sandsmith.core.config import Config
+from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import InputError
-from sandsmith.core.workflows.checkpoints import Checkpoints
+from sandsmith.workflows.checkpoints import Checkpoints
 
 
 @contextmanager

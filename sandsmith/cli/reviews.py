@@ -9,8 +9,8 @@ from rich.text import Text
 
 from sandsmith.cli.output import plain, tell
 from sandsmith.cli.resuming import read_line
-from sandsmith.core.workflows.improve.evidence import Comparison, Cost, Tests
-from sandsmith.core.workflows.improve.review import read_answer
+from sandsmith.workflows.improve.evidence import Comparison, Cost, Tests
+from sandsmith.workflows.improve.review import read_answer
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _SPEED_STYLES = {"faster": "green", "same": "", "slower": "red"}

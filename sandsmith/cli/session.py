@@ -41,7 +41,7 @@ def session(
 ) -> Iterator[Runtime]:
     """Give a command its runtime, show its progress, and turn a failure into one message."""
     from sandsmith.app.application import Runtime
-    from sandsmith.core.settings import load_config, merge
+    from sandsmith.core.config.loading import load_config, merge
 
     flags: dict[str, Any] = {"llm": {}, "sandbox": {}}
     if sandbox:

@@ -10,9 +10,9 @@ from sandsmith.conformance_tests.checks import Check, Conditions, Rig, within
 from sandsmith.conformance_tests.report import Report
 from sandsmith.conformance_tests.sandbox.network import parse_address
 from sandsmith.conformance_tests.validator.samples import ENTRY_POINT
+from sandsmith.core.config.loading import validate
 from sandsmith.core.errors import InputError, SandsmithError, did_you_mean
 from sandsmith.core.events import report_progress, report_warning
-from sandsmith.core.settings import validate
 from sandsmith.core.validator import Candidate
 
 SUITES: dict[str, Sequence[Check[Any]]] = {

@@ -11,7 +11,7 @@ import pytest
 from sandsmith.app.application import Runtime
 from sandsmith.conformance_tests import model, sandbox, validator
 from sandsmith.conformance_tests.checks import Check, Conditions, Outcome, Rig
-from sandsmith.core.settings import load_config
+from sandsmith.core.config.loading import load_config
 
 
 class _Bench:

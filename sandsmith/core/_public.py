@@ -14,8 +14,8 @@ from sandsmith.core.errors import (
     UnsupportedError,
 )
 from sandsmith.core.events import report_progress, report_warning
-from sandsmith.core.guest_backend import GuestBackend
-from sandsmith.core.guest_connection import GuestConnection, GuestProcess
+from sandsmith.core.guest.backend import GuestBackend
+from sandsmith.core.guest.connection import GuestConnection, GuestProcess
 from sandsmith.core.model import (
     Message,
     ModelProvider,

@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from sandsmith.core.config import SandboxConfig
+from sandsmith.core.config.schema import SandboxConfig
 from sandsmith.core.results import Result
-from sandsmith.core.workflows.ask.answer import Answer
+from sandsmith.workflows.ask.answer import Answer
 
 MAX_CHARACTERS = 10_000
 _SIGNATURES = {"image/png": b"\x89PNG\r\n\x1a\n", "image/jpeg": b"\xff\xd8\xff"}

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from sandsmith.core.config.loading import CONFIG_FILE
 from sandsmith.core.errors import InputError
-from sandsmith.core.settings import CONFIG_FILE
 
 
 class Root:

@@ -7,11 +7,11 @@ from typing import Any
 
 from sandsmith.app.application import Runtime
 from sandsmith.app.log_file import logging_to
-from sandsmith.core.workflows.ask.answer import Answer
-from sandsmith.core.workflows.ask.toolbox import run_tool
 from sandsmith.integrations._replies import encodable
 from sandsmith.integrations._root import Root
 from sandsmith.registry import Tool
+from sandsmith.workflows.ask.answer import Answer
+from sandsmith.workflows.ask.toolbox import run_tool
 
 FILE_SCHEMA = {
     "type": "string",

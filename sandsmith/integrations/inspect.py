@@ -9,7 +9,8 @@ from typing import Literal, overload
 
 from sandsmith.app import Sandsmith
 from sandsmith.app.sandbox_handles import BlockingSandbox, BridgedSandbox
-from sandsmith.core.config import Config
+from sandsmith.core.config.loading import CONFIG_FILE, load_config
+from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import (
     ConfigError,
     InputError,
@@ -18,7 +19,6 @@ from sandsmith.core.errors import (
     ServiceError,
 )
 from sandsmith.core.sandbox import Sandbox
-from sandsmith.core.settings import CONFIG_FILE, load_config
 from sandsmith.integrations._files import read_visible
 from sandsmith.integrations._support import needing, runtime_of
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Mapping
 from email.utils import parsedate_to_datetime
 
-from sandsmith.core.env_file import env_file
+from sandsmith.core.config.env_file import env_file
 from sandsmith.core.errors import (
     ConfigError,
     ContextOverflowError,

@@ -14,7 +14,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from sandsmith.core.config import Config
+from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import InputError, did_you_mean
 from sandsmith.registry.files import write_atomically
 from sandsmith.registry.index import transaction

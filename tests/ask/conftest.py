@@ -8,11 +8,11 @@ import pytest
 from sandsmith.app.application import Runtime
 from sandsmith.app.parts import ConfiguredParts
 from sandsmith.core import Health, ModelProvider, ModelReply
-from sandsmith.core.config import Config
-from sandsmith.core.model_client import ModelClient, NamedModel
-from sandsmith.core.workflows.ask import graph, toolbox
-from sandsmith.core.workflows.ask.answer import answer_from
+from sandsmith.core.config.schema import Config
+from sandsmith.core.llm.client import ModelClient, NamedModel
 from sandsmith.registry import Registry
+from sandsmith.workflows.ask import graph, toolbox
+from sandsmith.workflows.ask.answer import answer_from
 from tests.ask.tables import orchard
 
 

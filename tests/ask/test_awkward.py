@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from sandsmith.core.workflows.ask import finishing
-from sandsmith.core.workflows.ask.composing import compose
-from sandsmith.core.workflows.ask.job import Job
 from sandsmith.questions.intent import Derived, Filter, Intent, Metric
 from sandsmith.tables import sniff
+from sandsmith.workflows.ask import finishing
+from sandsmith.workflows.ask.composing import compose
+from sandsmith.workflows.ask.job import Job
 
 SHOPS = """shop,percent,sales,cost,open,day
 a,x,10,5,true,2024-01-05

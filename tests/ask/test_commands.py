@@ -11,7 +11,7 @@ import sandsmith
 from sandsmith.app.evaluation import verdict
 from sandsmith.cli import build
 from sandsmith.cli.answers import show_answer
-from sandsmith.core.workflows.ask.answer import Answer
+from sandsmith.workflows.ask.answer import Answer
 
 PLAN = {"operation": "aggregate", "metrics": ["mean of height"], "group_by": ["plot"]}
 ASK = ("ask", "Mean height by plot", "orchard.csv")

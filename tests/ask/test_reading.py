@@ -5,13 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sandsmith.core import Recipe
-from sandsmith.core.workflows.ask.composing import compose
-from sandsmith.core.workflows.ask.wording import wanted_keys, wording_of
 from sandsmith.plugins.recipes import catalog
 from sandsmith.questions.gaps import gaps
 from sandsmith.questions.lexicon import LEXICON
 from sandsmith.questions.reader import Reader
 from sandsmith.tables import Column, Profile
+from sandsmith.workflows.ask.composing import compose
+from sandsmith.workflows.ask.wording import wanted_keys, wording_of
 
 RECIPES = {name: found for name, found in vars(catalog).items() if isinstance(found, Recipe)}
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sandsmith.core import ConfigError
-from sandsmith.core.config import Config
+from sandsmith.core.config.schema import Config
 from sandsmith.registry import Registry, ToolSpec
 
 RELEASED = Path(__file__).with_name("stored")

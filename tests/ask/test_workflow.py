@@ -10,7 +10,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
 from sandsmith.core import ServiceError, Validator
-from sandsmith.core.workflows.ask import graph
+from sandsmith.workflows.ask import graph
 
 QUESTION = "What is the geometric mean of height?"
 RIGHT = "import numpy as np\ndef run(df):\n    return {'g': np.exp(np.log(df['height']).mean())}"

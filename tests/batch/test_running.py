@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from sandsmith.app.application import Runtime
-from sandsmith.backends.local.backend import SubprocessBackend
+from sandsmith.backends.subprocess.backend import SubprocessBackend
 from sandsmith.core import ServiceError
-from sandsmith.core.workflows.ask.answer import Answer
+from sandsmith.workflows.ask.answer import Answer
 from tests.ask.test_commands import cli
 from tests.ask.test_workflow import QUESTION
 from tests.batch.support import answers, start, write_cases

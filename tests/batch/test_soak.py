@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.soak import fuzzing, kills, registry, sandboxes
 from benchmarks.soak.trial import Trial
-from sandsmith.core.config import Config
+from sandsmith.core.config.schema import Config
 from sandsmith.registry import Registry
 
 

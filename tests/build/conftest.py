@@ -1,8 +1,8 @@
 import pytest
 
 from sandsmith.core import Factory
-from sandsmith.core.workflows.build import graph
 from sandsmith.plugins import builtin
+from sandsmith.workflows.build import graph
 from tests.build.toy import Toy
 from tests.workflow_support import rig
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandsmith.core.workflows.build.blocks import format_blocks, parse_blocks
-from sandsmith.core.workflows.build.paths import path_problem
+from sandsmith.workflows.build.blocks import format_blocks, parse_blocks
+from sandsmith.workflows.build.paths import path_problem
 
 PIECES = [
     "===FILE: a===",

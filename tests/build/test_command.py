@@ -6,7 +6,7 @@ import pytest
 
 from sandsmith.cli.builds import read_spec
 from sandsmith.core import InputError
-from sandsmith.core.workflows.checkpoints import FORMAT
+from sandsmith.workflows.checkpoints import FORMAT
 from tests.build.toy import Toy, blocks, fixed, planned, verdict
 from tests.workflow_support import command, script, stored_run
 

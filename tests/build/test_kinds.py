@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sandsmith.core import RegistryAccess
-from sandsmith.core.workflows.build.access import Credentials
-from sandsmith.core.workflows.build.blocks import parse_blocks
 from sandsmith.plugins.projects.nextjs import NextJs
 from sandsmith.plugins.projects.python import PythonPackage
+from sandsmith.workflows.build.access import Credentials
+from sandsmith.workflows.build.blocks import parse_blocks
 
 FAULTS = Path(__file__).with_name("faults")
 NEXT, PYTHON = NextJs(None), PythonPackage(None)

@@ -15,8 +15,8 @@ import pytest
 
 import sandsmith
 from sandsmith.core import RegistryAccess
-from sandsmith.core.workflows.build.workshop import Workshop
 from sandsmith.plugins.projects.nextjs import NextJs
+from sandsmith.workflows.build.workshop import Workshop
 from tests.build.toy import planned
 from tests.workflow_support import EXAMPLES, command, script
 

@@ -5,7 +5,7 @@ mechanically. Installing a package makes a file in `vendor`.
 """
 
 from sandsmith.core import ProjectCommand, ProjectKind
-from sandsmith.core.workflows.build.blocks import format_blocks
+from sandsmith.workflows.build.blocks import format_blocks
 
 
 def shell(title, script, **env):

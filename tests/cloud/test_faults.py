@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from sandsmith.backends.cloud import channel
-from sandsmith.backends.daytona import refuse_old_address
-from sandsmith.backends.tenki import TenkiBackend
+from sandsmith.backends.cloud.daytona import refuse_old_address
+from sandsmith.backends.cloud.tenki import TenkiBackend
 from sandsmith.core import ConfigError, SandboxSpec, ServiceError
 from tests.cloud.conftest import eventually
 from tests.cloud.stand_in import KEY

@@ -10,7 +10,7 @@ import time
 import pytest
 
 import sandsmith
-from sandsmith.backends.tenki import TenkiBackend
+from sandsmith.backends.cloud.tenki import TenkiBackend
 from sandsmith.core import ConfigError, ServiceError, UnsupportedError
 from tests.cloud.conftest import eventually
 from tests.cloud.stand_in import KEY

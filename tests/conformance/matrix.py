@@ -11,7 +11,7 @@ from sandsmith.app.application import Runtime
 from sandsmith.conformance_tests.checks import Conditions
 from sandsmith.conformance_tests.installed import run_suite, select
 from sandsmith.core import Capability
-from sandsmith.core.settings import load_config
+from sandsmith.core.config.loading import load_config
 
 PAGE = Path(__file__).parents[2] / "docs" / "conformance.md"
 HEADER = (

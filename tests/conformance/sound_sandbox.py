@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sandsmith.backends.local.backend import SubprocessBackend
+from sandsmith.backends.subprocess.backend import SubprocessBackend
 from sandsmith.core import Capability, Sandbox, SandboxBackend
 
 

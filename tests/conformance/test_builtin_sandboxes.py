@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from sandsmith.backends.local.backend import SubprocessBackend
+from sandsmith.backends.subprocess.backend import SubprocessBackend
 from sandsmith.conformance_tests import SandboxSuite
 from tests.conformance.matrix import NEEDS_A_QUIET_MACHINE, run_and_compare
 

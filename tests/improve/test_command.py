@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sandsmith.core.workflows.checkpoints import FORMAT, Checkpoints
+from sandsmith.workflows.checkpoints import FORMAT, Checkpoints
 from tests.workflow_support import EXAMPLES, Terminal, command, script, stored_run
 
 QUESTION = "[s]top? "

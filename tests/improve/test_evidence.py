@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from sandsmith import Sandsmith
 from sandsmith.core.errors import InputError
-from sandsmith.core.workflows.improve import graph as improve
-from sandsmith.core.workflows.improve.harness.outcomes import alike, plain
-from sandsmith.core.workflows.improve.harness.timing import verdict
-from sandsmith.core.workflows.improve.reach import unreached
+from sandsmith.workflows.improve import graph as improve
+from sandsmith.workflows.improve.harness.outcomes import alike, plain
+from sandsmith.workflows.improve.harness.timing import verdict
+from sandsmith.workflows.improve.reach import unreached
 from tests.workflow_support import EXAMPLES
 
 slow = pytest.mark.slow

@@ -12,8 +12,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from sandsmith.core.errors import InputError
-from sandsmith.core.workflows.improve import graph as improve
-from sandsmith.core.workflows.improve.review import read_answer
+from sandsmith.workflows.improve import graph as improve
+from sandsmith.workflows.improve.review import read_answer
 from tests.workflow_support import prompts
 
 THREAD = {"configurable": {"thread_id": "one"}}

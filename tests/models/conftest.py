@@ -5,9 +5,9 @@ import pytest
 
 import sandsmith
 from sandsmith.app.application import Runtime
-from sandsmith.core.config import Config
+from sandsmith.core.config.loading import validate
+from sandsmith.core.config.schema import Config
 from sandsmith.core.events import Notice, Progress, listening
-from sandsmith.core.settings import validate
 from tests.models.stand_in import StandIn
 
 

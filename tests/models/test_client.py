@@ -17,7 +17,6 @@ from sandsmith.core import (
     ReplyError,
     ServiceError,
     TransientError,
-    model_client,
 )
 from sandsmith.core.events import ModelCall
 from sandsmith.models.failures import retry_after

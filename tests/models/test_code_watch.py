@@ -5,7 +5,7 @@ import pytest
 
 from sandsmith.core import ModelSpec, ReplyError
 from sandsmith.core.events import listening
-from sandsmith.core.model_client import ModelClient, NamedModel
+from sandsmith.core.llm.client import ModelClient, NamedModel
 from sandsmith.models.scripted import Scripted, ScriptedOptions
 
 CODE = "def run(df):\n    return 1\n"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandsmith.core.replies import AnswerStream, extract_code, json_values, strip_thinking
+from sandsmith.core.llm.replies import AnswerStream, extract_code, json_values, strip_thinking
 
 AWKWARD = ["{", "}", "[", "]", '"', "'", "\\", "\n", "```", "<think>", "</think>", ",}", "é", " a"]
 awkward = st.lists(st.sampled_from(AWKWARD), max_size=6).map("".join)

@@ -12,7 +12,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from sandsmith.core.workflows.checkpoints import FORMAT
+from sandsmith.workflows.checkpoints import FORMAT
 from tests.sandboxes.support import alive, descendants, eventually
 from tests.workflow_support import EXAMPLES, Terminal, command, script, stored_run
 

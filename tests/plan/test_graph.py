@@ -13,9 +13,9 @@ from langgraph.types import Command
 
 from sandsmith.core.errors import ConfigError, InputError, SandsmithError
 from sandsmith.core.events import StepStarted, listening
-from sandsmith.core.workflows.plan import graph as plan
-from sandsmith.core.workflows.plan.job import Job
-from sandsmith.core.workflows.plan.reporting import _deliver
+from sandsmith.workflows.plan import graph as plan
+from sandsmith.workflows.plan.job import Job
+from sandsmith.workflows.plan.reporting import _deliver
 from tests.workflow_support import prompts
 
 THREAD = {"configurable": {"thread_id": "one"}}

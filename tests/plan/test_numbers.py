@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandsmith.core.workflows.plan.numbers import unsupported
-from sandsmith.core.workflows.printed import bounded
+from sandsmith.workflows.plan.numbers import unsupported
+from sandsmith.workflows.printed import bounded
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sandsmith.core.config import Config
-from sandsmith.core.settings import validate
+from sandsmith.core.config.loading import validate
+from sandsmith.core.config.schema import Config
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from sandsmith.backends.local.jail import linux, rootfs, seccomp
+from sandsmith.backends.subprocess.jail import linux, rootfs, seccomp
 
 ACCOUNT = 54321
 

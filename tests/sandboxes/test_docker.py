@@ -183,7 +183,7 @@ def test_an_unknown_runtime_is_refused(tmp_path, settings):
 def test_auto_uses_docker_where_subprocess_cannot_isolate(
     tmp_path, settings, containers, monkeypatch
 ):
-    monkeypatch.setattr("sandsmith.backends.local.jail.linux.NUMBERS", {})  # another processor
+    monkeypatch.setattr("sandsmith.backends.subprocess.jail.linux.NUMBERS", {})  # another processor
     with sandsmith.Sandsmith(config(tmp_path, settings)) as app:
         box = app.open_sandbox("auto", options=settings)
         assert box.exec(["cat", "/etc/hostname"]).stdout.strip() in [c[:12] for c in containers()]

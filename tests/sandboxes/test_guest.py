@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from sandsmith.core import SandboxFileError
-from sandsmith.core.guest.files import Files, Upload
-from sandsmith.core.guest_sandbox import copy_in
+from sandsmith.core.guest.program.files import Files, Upload
+from sandsmith.core.guest.sandbox import copy_in
 from tests.sandboxes.support import alive, eventually, options
 
 BOTH = pytest.mark.parametrize("isolation", ["namespaces", "landlock"])

@@ -10,8 +10,8 @@ import uuid
 
 import pytest
 
-from sandsmith.backends.local.backend import SubprocessBackend, SubprocessOptions
-from sandsmith.backends.local.jail.linux import NUMBERS
+from sandsmith.backends.subprocess.backend import SubprocessBackend, SubprocessOptions
+from sandsmith.backends.subprocess.jail.linux import NUMBERS
 from sandsmith.core import SandboxSpec
 from tests.sandboxes.support import options
 

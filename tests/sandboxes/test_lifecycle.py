@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import sandsmith
-from sandsmith.backends.local.folders import remove_tree
+from sandsmith.backends.subprocess.folders import remove_tree
 from sandsmith.core import (
     Capability,
     GuestBackend,

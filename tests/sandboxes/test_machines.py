@@ -10,7 +10,7 @@ import pytest
 
 import sandsmith
 from sandsmith.backends.docker.backend import DockerBackend, DockerOptions
-from sandsmith.backends.local.runtime import visible_paths
+from sandsmith.backends.subprocess.runtime import visible_paths
 from sandsmith.core import ConfigError, SandboxSpec, ServiceError, UnsupportedError
 from tests.sandboxes.support import options
 
@@ -81,7 +81,7 @@ def test_the_host_side_imports_without_unix_modules():
     code = (
         "import asyncio, subprocess, sys, docker, filelock\n"
         "sys.modules.update(dict.fromkeys(['fcntl', 'resource', 'termios', 'pwd']))\n"
-        "import sandsmith.backends.local.backend, sandsmith.backends.docker.backend"
+        "import sandsmith.backends.subprocess.backend, sandsmith.backends.docker.backend"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 

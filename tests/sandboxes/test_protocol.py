@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sandsmith.backends.docker.attachment import Demultiplexer
-from sandsmith.core import GuestConnection, InputError, SandboxSpec, ServiceError, guest_sandbox
-from sandsmith.core.guest import frames
-from sandsmith.core.guest_replies import Reply
+from sandsmith.core import GuestConnection, InputError, SandboxSpec, ServiceError
+from sandsmith.core.guest import sandbox as guest_sandbox
+from sandsmith.core.guest.program import frames
+from sandsmith.core.guest.replies import Reply
 
 FRAMES = st.tuples(
     st.integers(frames.START, frames.STUCK), st.integers(0, 2**32 - 1), st.binary(max_size=60)

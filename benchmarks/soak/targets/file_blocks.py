@@ -3,8 +3,8 @@
 import posixpath
 
 from benchmarks.soak.targets import LOOP, looped
-from sandsmith.core.workflows.build.blocks import format_blocks, parse_blocks
-from sandsmith.core.workflows.build.paths import path_problem
+from sandsmith.workflows.build.blocks import format_blocks, parse_blocks
+from sandsmith.workflows.build.paths import path_problem
 
 WORDS = [
     *(LOOP, b"===FILE: ", b"===DELETE: ", b"===\n", b"\n===END FILE===\n", b"=== end_file ==="),

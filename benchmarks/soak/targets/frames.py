@@ -13,12 +13,12 @@ import tempfile
 
 from benchmarks.soak.targets import LOOP, looped
 from sandsmith.core.errors import SandboxFileError, ServiceError
-from sandsmith.core.guest import frames
-from sandsmith.core.guest.files import Files
-from sandsmith.core.guest.reactor import Link, Reactor
-from sandsmith.core.guest.transfers import Transfers
-from sandsmith.core.guest_connection import GuestConnection
-from sandsmith.core.guest_sandbox import GuestSandbox
+from sandsmith.core.guest.connection import GuestConnection
+from sandsmith.core.guest.program import frames
+from sandsmith.core.guest.program.files import Files
+from sandsmith.core.guest.program.reactor import Link, Reactor
+from sandsmith.core.guest.program.transfers import Transfers
+from sandsmith.core.guest.sandbox import GuestSandbox
 from sandsmith.core.sandbox import SandboxSpec
 
 _KEYS = "status error type message traceback value displays exit_code errno reason truncated"

@@ -4,8 +4,8 @@ import contextlib
 import json
 
 from benchmarks.soak.targets import LOOP, looped
-from sandsmith.core.code_watch import CodeWatch, Enough
-from sandsmith.core.replies import AnswerStream, extract_code, json_values, strip_thinking
+from sandsmith.core.llm.code_watch import CodeWatch, Enough
+from sandsmith.core.llm.replies import AnswerStream, extract_code, json_values, strip_thinking
 
 WORDS = [
     *(LOOP, b"```", b"```python\n", b"~~~", b"\n", b"\r\n", b"    ", b'"""', b"\\", b"**"),

@@ -24,8 +24,8 @@ from sandsmith.backends.owners import LABEL, Owner
 from sandsmith.core.component import PluginOptions
 from sandsmith.core.errors import ConfigError, SandsmithError
 from sandsmith.core.events import report_warning
-from sandsmith.core.guest_backend import GuestBackend
-from sandsmith.core.guest_connection import GuestConnection
+from sandsmith.core.guest.backend import GuestBackend
+from sandsmith.core.guest.connection import GuestConnection
 from sandsmith.core.results import Health
 from sandsmith.core.sandbox import Capability, Sandbox, SandboxSpec
 

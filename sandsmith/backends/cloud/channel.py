@@ -13,7 +13,7 @@ from sandsmith.backends.cloud.relay import DATA, EXIT, PIECE, REPEAT, STEP, WIND
 from sandsmith.backends.cloud.service import GoneError, Machine, Service
 from sandsmith.core.errors import SandsmithError, ServiceError, TransientError
 from sandsmith.core.events import report_warning
-from sandsmith.core.guest_connection import GuestConnection
+from sandsmith.core.guest.connection import GuestConnection
 
 PULSE_SECONDS = 5.0
 _SILENT_PULSES = 6

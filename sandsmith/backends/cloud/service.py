@@ -13,7 +13,7 @@ from pydantic import Field, SecretStr
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from sandsmith.core.component import PluginOptions
-from sandsmith.core.env_file import env_file
+from sandsmith.core.config.env_file import env_file
 from sandsmith.core.errors import ConfigError, SandsmithError, ServiceError, TransientError
 from sandsmith.core.sandbox import SandboxSpec
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sandsmith.backends.sockets import AsyncSocket
-from sandsmith.core.guest_connection import GuestConnection
+from sandsmith.core.guest.connection import GuestConnection
 
 _HEADER = struct.Struct("!B3xI")  # Docker's framing: the stream's number and the length
 _STDOUT = 1

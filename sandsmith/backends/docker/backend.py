@@ -18,8 +18,8 @@ from sandsmith.backends.owners import LABEL, Owner
 from sandsmith.backends.sockets import root_cause
 from sandsmith.core.component import PluginOptions
 from sandsmith.core.errors import ServiceError, UnsupportedError
-from sandsmith.core.guest_backend import GuestBackend
-from sandsmith.core.guest_connection import GuestConnection
+from sandsmith.core.guest.backend import GuestBackend
+from sandsmith.core.guest.connection import GuestConnection
 from sandsmith.core.loop_thread import in_thread
 from sandsmith.core.results import Health
 from sandsmith.core.sandbox import Capability, Sandbox, SandboxSpec

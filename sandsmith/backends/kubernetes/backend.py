@@ -13,8 +13,8 @@ from sandsmith.backends.kubernetes.stream import Stream
 from sandsmith.backends.owners import LABEL, Owner
 from sandsmith.core.errors import ConfigError, SandboxClosedError, SandsmithError, ServiceError
 from sandsmith.core.events import report_progress
-from sandsmith.core.guest_backend import GuestBackend
-from sandsmith.core.guest_connection import GuestConnection
+from sandsmith.core.guest.backend import GuestBackend
+from sandsmith.core.guest.connection import GuestConnection
 from sandsmith.core.results import Health
 from sandsmith.core.sandbox import Capability, Sandbox, SandboxSpec
 

@@ -7,7 +7,7 @@ from typing import Any
 from websocket import ABNF, WebSocketException, frame_buffer
 
 from sandsmith.backends.sockets import AsyncSocket
-from sandsmith.core.guest_connection import GuestConnection
+from sandsmith.core.guest.connection import GuestConnection
 
 _STDIN, _STDOUT, _STDERR = b"\0", b"\1", b"\2"  # the first byte of a message
 _MESSAGE_SIZE = 1 << 18

@@ -52,8 +52,8 @@ def build(
     from sandsmith.cli.builds import read_spec, show_report
     from sandsmith.cli.output import print_json
     from sandsmith.cli.resuming import run_session
-    from sandsmith.core.config import Config
-    from sandsmith.core.workflows.runs import storable
+    from sandsmith.core.config.schema import Config
+    from sandsmith.workflows.runs import storable
 
     def inputs(settings: Config, run: str) -> dict[str, Any]:
         folder = out or settings.path("output_dir") / f"build-{run}"

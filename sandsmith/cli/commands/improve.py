@@ -59,10 +59,10 @@ def improve(
     from sandsmith.cli.output import print_json, say, tell
     from sandsmith.cli.resuming import in_terminal, run_session
     from sandsmith.cli.running import read_source
-    from sandsmith.core.config import Config
+    from sandsmith.core.config.schema import Config
     from sandsmith.core.errors import InputError
-    from sandsmith.core.workflows.improve.review import read_answer
-    from sandsmith.core.workflows.runs import storable
+    from sandsmith.workflows.improve.review import read_answer
+    from sandsmith.workflows.runs import storable
 
     def inputs(settings: Config, run: str) -> dict[str, Any]:
         if answer is not None:

@@ -47,9 +47,9 @@ def plan(
     from sandsmith.cli.output import print_json, tell
     from sandsmith.cli.plans import agrees_to_replay, show_report
     from sandsmith.cli.resuming import run_session
-    from sandsmith.core.config import Config
+    from sandsmith.core.config.schema import Config
     from sandsmith.core.errors import InputError
-    from sandsmith.core.workflows.runs import storable
+    from sandsmith.workflows.runs import storable
 
     def inputs(settings: Config, run: str) -> dict[str, Any]:
         if not (task or "").strip():

@@ -10,11 +10,11 @@ from jsonschema.exceptions import best_match
 from mcp import types
 from pydantic import TypeAdapter
 
-from sandsmith.core.config import SandboxConfig
+from sandsmith.core.config.schema import SandboxConfig
 from sandsmith.core.errors import InputError
-from sandsmith.core.workflows.ask.answer import Answer
 from sandsmith.integrations import _replies
 from sandsmith.integrations._stored import FILE_SCHEMA, StoredTool
+from sandsmith.workflows.ask.answer import Answer
 
 _MOST_IMAGES = 8
 

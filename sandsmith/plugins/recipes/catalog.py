@@ -3,7 +3,7 @@
 from typing import Any
 
 from sandsmith.core.recipe import Recipe, Role, Setting
-from sandsmith.toolcode import source
+from sandsmith.payloads import source
 
 _USES = {"overviews": ["totals"], "relations": ["differences"], "charts": ["totals"]}
 

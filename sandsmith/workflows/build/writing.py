@@ -1,0 +1,192 @@
+"""The steps of `build` that get files from the coding model: generate, patch, sanitise, write."""
+
+import asyncio
+import posixpath
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sandsmith.core.errors import ReplyError
+from sandsmith.core.events import Event, ModelCall, listening, report_warning
+from sandsmith.core.model import Message
+from sandsmith.core.validator import Finding
+from sandsmith.tables.loader.basics import counted
+from sandsmith.workflows.build import folder
+from sandsmith.workflows.build.blocks import format_blocks, parse_blocks
+from sandsmith.workflows.build.job import Job
+from sandsmith.workflows.build.paths import refusal
+from sandsmith.workflows.build.planning import briefing
+from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.printed import bounded
+from sandsmith.workflows.repair import Draft, settle
+from sandsmith.workflows.runs import storable
+
+LOG_SHOWN = 4000  # characters
+_CHARACTERS_A_TOKEN = 3
+_TIMES_ASKED_AGAIN = 2
+_UNENDED = "was cut short, with no ===END FILE=== line."
+_OUT_OF_ROOM = "was cut short at the reply's length limit (build.reply_tokens)."
+# Only at the start, since a file may hold the same tags. A chat template may open it unseen.
+_THINKING = re.compile(
+    r"\A\s*<(think|thinking)>.*?(</\1>|\Z)|\A(?!.*<think).*?^</think(ing)?>$", re.S | re.M
+)
+
+
+def excerpts(parts: Parts, job: Job, paths: Iterable[str]) -> str:
+    """Return whole files as blocks: the first, and others up to about the size of a reply."""
+    shown: dict[str, str] = {}
+    room = parts.config.build.reply_tokens * _CHARACTERS_A_TOKEN
+    for path in dict.fromkeys(paths):
+        if path in job.files and (not shown or len(job.files[path]) <= room):
+            shown[path], room = job.files[path], room - len(job.files[path])
+    return format_blocks(shown)
+
+
+def editable(parts: Parts, job: Job) -> list[str]:
+    """Name the files that a model may change, those of the manifest first."""
+    kind, paths = parts.project_kind(job.kind), dict.fromkeys([*job.manifest, *job.files])
+    return [path for path in paths if path in job.files and not refusal(path, kind)]
+
+
+def related(parts: Parts, job: Job, paths: Sequence[str]) -> list[str]:
+    """Name the other files that these seem to import."""
+    text = "\n".join(job.files.get(path, "") for path in paths)
+    stems = {path: posixpath.basename(path).partition(".")[0] for path in editable(parts, job)}
+    return [path for path, stem in stems.items() if path not in paths and stem and stem in text]
+
+
+class Order:
+    """Some files to get from the coder, who is asked again for any that is cut short or missing.
+
+    Attributes:
+        changes: The files that have come whole, and the deletions.
+        draft: Its errors say what is still owed.
+    """
+
+    def __init__(self, parts: Parts, job: Job, paths: Sequence[str], *, patch: bool) -> None:
+        self._parts, self._job, self._paths, self._patch = parts, job, paths, patch
+        self._owed = dict.fromkeys(paths, "was not in the reply.")
+        self._cut: set[str] = set()
+        self._fault: ReplyError | None = None  # of the last reply
+        self.changes: dict[str, str | None] = {}
+        self.draft = Draft()
+
+    async def fill(self, template: str, **values: Any) -> None:
+        async def ask(reply: str, findings: Sequence[Finding]) -> str:
+            prompt = self._parts.prompts.render(
+                template,
+                **briefing(self._parts, self._job),
+                **values,
+                paths=list(self._owed),
+                findings=[finding.message for finding in findings],
+            )
+            return await self._reply(prompt)
+
+        self.draft.code = await ask("", [])
+        tries = max(_TIMES_ASKED_AGAIN, len(self._paths))  # a reply may have room for only one
+        await settle(self.draft, self._take, ask, tries, patient=True)
+
+    async def _reply(self, prompt: Sequence[Message]) -> str:
+        """Return a reply even if it was cut off, since its earlier blocks are whole."""
+        heard = [""]
+
+        def hear(event: Event) -> None:
+            if isinstance(event, ModelCall):
+                heard.append(event.reply)
+
+        model = await self._parts.model("coding")
+        with listening(hear):
+            try:
+                await model.complete(prompt, max_tokens=self._parts.config.build.reply_tokens)
+                self._fault = None
+            except ReplyError as error:
+                self._fault = error
+        return _THINKING.sub("", storable(heard[-1]), count=1)
+
+    async def _take(self, reply: str) -> list[Finding]:
+        blocks, kind = parse_blocks(reply), self._parts.project_kind(self._job.kind)
+        for path, text in blocks.changes.items():
+            problem = refusal(path, kind, [*self._job.files, *self._job.manifest])
+            if problem or path not in self._paths:
+                why = problem or "it was not asked for"
+                report_warning(f"The path {path[:200]!r} was refused: {why}.")
+            elif text is not None or self._patch:
+                self.changes[path] = text
+                self._owed.pop(path, None)
+        if self._fault and not (blocks.changes or blocks.cut):
+            self._owed = dict.fromkeys(self._owed, f"was not in the reply. {self._fault}")
+        for path in (path for path in blocks.cut if path in self._paths):
+            self.changes.pop(path, None)
+            self._owed[path] = _OUT_OF_ROOM if self._fault else _UNENDED
+            self._cut.add(path)
+        finished = not (self._fault or blocks.broken_off)
+        if self._patch and self.changes and finished:  # a named file may need no change
+            self._owed = {path: why for path, why in self._owed.items() if path in self._cut}
+        return [Finding(rule="block", message=f"{path} {why}") for path, why in self._owed.items()]
+
+
+def _apply(job: Job, changes: Mapping[str, str | None]) -> list[str]:
+    changed = [path for path, text in changes.items() if job.files.get(path) != text]
+    merged = {**job.files, **changes}
+    job.files = {path: text for path, text in merged.items() if text is not None}
+    return changed
+
+
+async def generate(parts: Parts, job: Job) -> str:
+    """Write as many groups as may be asked for at once. The run is saved after each such wave."""
+    size, width = parts.config.build.group_size, parts.config.build.concurrency
+    wave, job.pending = job.pending[: size * width], job.pending[size * width :]
+    groups = [wave[start : start + size] for start in range(0, len(wave), size)]
+    orders = [Order(parts, job, group, patch=False) for group in groups]
+    done = [path for path in job.manifest if path not in (*wave, *job.pending)]
+    tasks = [
+        asyncio.create_task(order.fill("build_files", sources=excerpts(parts, job, group + done)))
+        for order, group in zip(orders, groups, strict=True)
+    ]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    for order in orders:
+        _apply(job, order.changes)
+    note = f"{counted(sum(len(order.changes) for order in orders), 'file')} in "
+    note += counted(len(groups), "group")
+    if again := sum(order.draft.repairs for order in orders):
+        note += f", asked again {counted(again, 'time')}"
+    job.onward = "generate" if job.pending else "sanitise"
+    if owed := [finding.message for order in orders for finding in order.draft.errors]:
+        parts.project_kind(job.kind).sanitise(job.files, job.skeleton or {})
+        job.record("generate", owed, log=folder.save_log(job, "generate", "\n".join(owed)))
+        job.onward = "regenerate"
+        note += f"; {' '.join(owed)}"
+    return note
+
+
+async def patch(parts: Parts, job: Job) -> str:
+    """Have the coder change the files that the foreman named: all that it meant to, or none."""
+    order, attempt = Order(parts, job, job.named, patch=True), job.attempts[-1]
+    current = {path: job.files[path] for path in job.named if path in job.files}
+    await order.fill(
+        "build_patch",
+        log=bounded(job.failure, LOG_SHOWN),
+        diagnosis=attempt.reason,
+        current=format_blocks(current),
+        sources=excerpts(parts, job, related(parts, job, job.named)),
+    )
+    owed = " ".join(finding.message for finding in order.draft.errors)
+    attempt.changed = [] if owed else _apply(job, order.changes)
+    if attempt.changed:
+        job.onward = "sanitise"
+        return ", ".join(attempt.changed)
+    job.onward, attempt.reason = "regenerate", owed or "The fix changed nothing."
+    return attempt.reason
+
+
+async def sanitise(parts: Parts, job: Job) -> str:
+    return "; ".join(parts.project_kind(job.kind).sanitise(job.files, job.skeleton or {}))
+
+
+async def write(parts: Parts, job: Job) -> str:
+    return counted(folder.mirror(job, job.files), "file")

@@ -1,0 +1,58 @@
+"""Runs versions in the harness, each time in a fresh sandbox."""
+
+import json
+from importlib import resources
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from sandsmith.core.errors import InputError, SandboxFileError
+from sandsmith.workflows.improve.evidence import Comparison, Trial
+from sandsmith.workflows.improve.job import Job, Version
+from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.printed import without_secrets
+
+M = TypeVar("M", bound=BaseModel)
+
+_LARGEST_REPORT = 2**20
+_PRELOAD = ("hypothesis", "unittest", "asyncio", "multiprocessing.connection", "tracemalloc")
+_STOPPED = {
+    "timeout": "It was stopped at validation.sandbox_timeout_seconds.",
+    "out_of_memory": "It ran out of memory (sandbox.memory_limit_mb).",
+}
+
+
+async def try_out(parts: Parts, job: Job, code: str, *, smoke: bool = False) -> Trial:
+    trial = await _run(parts, job, {"new": code, "smoke": smoke}, Trial, "error")
+    if trial.tests and trial.tests.unusable:
+        raise InputError(f"The tests cannot be used. {trial.tests.unusable}")
+    return trial
+
+
+async def compare(parts: Parts, job: Job, old: Version, new: Version) -> Comparison:
+    record = [bool(each.trial.tests and each.trial.tests.finished) for each in (old, new)]
+    work = {"old": old.code, "new": new.code, "record": record}
+    return await _run(parts, job, work, Comparison, "gap")
+
+
+async def _run(parts: Parts, job: Job, work: dict[str, Any], kind: type[M], trouble: str) -> M:
+    """Return the harness's report or, without one, the reason in the field `trouble`."""
+    asked = job.request
+    work |= {"entry": job.entry_point, "tests": asked.tests, "alias": asked.module_name}
+    work |= parts.config.improve.model_dump()
+    seconds = parts.config.validation.sandbox_timeout_seconds
+    async with parts.sandbox(preload=_PRELOAD, timeout_seconds=seconds) as box:
+        for file in resources.files(f"{__package__}").joinpath("harness").iterdir():
+            if file.name.endswith(".py"):
+                await box.write(f"_harness/{file.name}", file.read_bytes())
+        await box.write("job.json", json.dumps(work).encode())
+        result = await box.run("from _harness.main import main\nmain()")
+        if result.status == "ok":
+            try:
+                text = (await box.read("report.json"))[:_LARGEST_REPORT].decode(errors="replace")
+                return kind.model_validate_json(without_secrets(text, parts.config))
+            except (SandboxFileError, ValidationError):
+                return kind.model_validate({trouble: "The run left no usable report."})
+    crash = f": {result.error.type}: {result.error.message[:300]}" if result.error else "."
+    reason = _STOPPED.get(result.status, f"It ended the test run{crash}")
+    return kind.model_validate({trouble: without_secrets(reason, parts.config)})

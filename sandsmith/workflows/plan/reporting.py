@@ -1,0 +1,97 @@
+"""The steps of `plan` that end a run: collect, summarise and clean up."""
+
+import binascii
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from sandsmith.core.config.loading import CONFIG_FILE, POLICY_FILE
+from sandsmith.core.errors import ReplyError, SandboxFileError
+from sandsmith.core.events import report_warning
+from sandsmith.tables.loader.basics import counted
+from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.plan.job import Job
+from sandsmith.workflows.plan.notebook import notebook
+from sandsmith.workflows.plan.numbers import unsupported
+from sandsmith.workflows.plan.working import briefing, needs_rebuilding, workshop
+from sandsmith.workflows.plan.workshop import MOST_FILES
+from sandsmith.workflows.runs import storable
+from sandsmith.workflows.saving import save_beside
+
+_MOST_BYTES = 4 * 2**30
+_OUTPUT_SUMMARISED = 4000  # characters, shared between the steps
+
+
+async def collect(parts: Parts, job: Job) -> str:
+    """Copy out what the steps made. Nothing that is already in the folder is overwritten."""
+    shop = workshop()
+    if shop.box is None and needs_rebuilding(job, "collect"):
+        return ""
+    assert shop.box
+    names, room = await shop.changed_files(job), _MOST_BYTES
+    for count, name in enumerate(names):
+        if count >= MOST_FILES or room <= 0:
+            report_warning(f"Only the first {count} files were copied out.")
+            break
+        try:
+            content = await shop.box.read(name)
+        except SandboxFileError as error:
+            report_warning(f"{name} was not copied out: {error}")
+        else:
+            room -= len(content)
+            _deliver(job, name, content)
+    for number, step in job.numbered("done"):
+        images = (b["image/png"] for b in step.cells[-1].displays if "image/png" in b)
+        for count, image in enumerate(images, 1):
+            with suppress(ValueError):
+                _deliver(job, f"step-{number}-figure-{count}.png", binascii.a2b_base64(image))
+    job.onward = "cleanup" if job.errors else "summarise"
+    return counted(len(job.made), "file") if job.made else ""
+
+
+def _deliver(job: Job, name: str, content: bytes) -> None:
+    """The name came from the sandbox, so it is believed only where it stays in the folder."""
+    folder, pieces = Path(job.folder), PurePosixPath(name).parts
+    target = folder.joinpath(*pieces)
+    parents = [folder.joinpath(*pieces[:depth]) for depth in range(1, len(pieces))]
+    if (
+        not name.isprintable()
+        or any(piece.startswith((".", "/")) or "\\" in piece for piece in pieces)
+        or any(each.is_symlink() or each.is_file() for each in parents)
+        or not pieces
+        or pieces[-1].lower() in (CONFIG_FILE, POLICY_FILE)  # a later run would obey it
+    ):
+        report_warning(f"{name!r} was not copied out: that name is not safe in {folder}.")
+        return
+    saved = save_beside(target, content)
+    if saved != target:
+        report_warning(f"{target} was there already, so the new one is {saved.name}.")
+    job.made.append(str(saved))
+
+
+async def summarise(parts: Parts, job: Job) -> str:
+    outputs = [step.output for _, step in job.numbered("done")]
+    made = [str(Path(file).relative_to(job.folder)) for file in job.made]
+    if not any(outputs):
+        report_warning("No step printed anything, so there is no summary.")
+        return ""
+    share = max(_OUTPUT_SUMMARISED // len(outputs), 500)
+    prompt = parts.prompts.render("plan_summary", made=made, **briefing(parts, job, share))
+    try:
+        reply = await (await parts.model("reasoning")).complete(prompt, max_tokens=600)
+    except ReplyError as error:
+        report_warning(f"There is no summary. {error}")
+        return ""
+    job.summary = storable(reply.text.strip()) or None
+    job.unsupported = unsupported(job.summary or "", outputs, [*made, *job.inputs])
+    if job.unsupported:
+        report_warning(
+            f"No step produced these numbers in the summary: {'; '.join(job.unsupported)}"
+        )
+    return ""
+
+
+async def cleanup(parts: Parts, job: Job) -> str:
+    await workshop().close()
+    job.status = "failed" if job.errors else "done"
+    job.notebook = str(save_beside(Path(job.folder, "run.ipynb"), notebook(job).encode()))
+    return ""

@@ -1,0 +1,92 @@
+"""What a step's code may contain."""
+
+import ast
+import re
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from sandsmith.core.config.schema import Config
+from sandsmith.core.policy import CodePolicy
+from sandsmith.core.validator import Candidate, Finding, ValidationContext, Validator
+from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.plan.job import Job
+from sandsmith.workflows.repair import STATIC_CHECKS, check
+
+_PIP = re.compile(r"^[%!]?pip3? install\b(.*)$", re.MULTILINE)
+_REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?([=<>~!]=?[\w.*+]+,?)*", re.ASCII)
+_HARMLESS_FLAGS = ("-q", "--quiet", "-U", "--upgrade")
+
+
+def policy_for(config: Config, installed: Collection[str] = ()) -> CodePolicy:
+    """Widen the default lists for this kind of job. A list that the user wrote stands as it is."""
+    policy, extra = config.policy, config.plan.extra_libraries
+    written = policy.model_fields_set
+    allowed, blocked = policy.allowed_libraries, policy.blocked_imports
+    if "allowed_libraries" not in written:
+        allowed = (*extra, *installed, *allowed)
+    elif "extra_libraries" in config.plan.model_fields_set:
+        allowed = (*extra, *allowed)
+    if "blocked_imports" not in written:
+        blocked = tuple(name for name in blocked if name not in extra)
+    return policy.model_copy(update={"allowed_libraries": allowed, "blocked_imports": blocked})
+
+
+def split_installs(code: str) -> tuple[list[str], str]:
+    """Return what a step's `%pip install` lines name, and its Python, with line numbers kept."""
+    lines = _pip_lines(code)
+    words = [word for line in lines for word in line[1].partition("#")[0].split()]
+    packages = [word.strip("'\"") for word in words if word not in _HARMLESS_FLAGS]
+    return packages, _PIP.sub("", code) if lines else code
+
+
+def _pip_lines(code: str) -> list[re.Match[str]]:
+    """In valid Python, what looks like such a line is part of a string."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return list(_PIP.finditer(code))
+    return []
+
+
+def install_findings(job: Job, packages: Sequence[str]) -> list[Finding]:
+    if packages and job.network == "none":
+        message = "Nothing can be installed: there is no network. Use the libraries on offer."
+        return [Finding(rule="no-network", message=message)]
+    return [
+        Finding(rule="pip", message=f"pip install takes package names only, not {name}.")
+        for name in packages
+        if not _REQUIREMENT.fullmatch(name)
+    ]
+
+
+async def code_findings(parts: Parts, job: Job, code: str) -> list[Finding]:
+    """Check a step's Python, which may use the names that earlier steps defined."""
+    if not code.strip():
+        return [Finding(rule="no-code", message="The reply held no code.")]
+    python = split_installs(code)[1]
+    installs = "".join(f"{line[0]}\n" for line in _pip_lines(code))
+    known = {*job.variables, "display"}
+    validators = {
+        name: _InInterpreter(validator, known, installs)
+        for name, validator in parts.validators(STATIC_CHECKS).items()
+    }
+    policy = policy_for(parts.config, job.installed)
+    context = ValidationContext(open_sandbox=parts.sandbox, policy=policy)
+    return await check(Candidate(python), validators, context)
+
+
+class _InInterpreter(Validator):
+    """Adapts a validator of whole programs to one cell of a longer one."""
+
+    def __init__(self, inner: Validator, known: Collection[str], installs: str) -> None:
+        self._inner, self._known, self._installs = inner, known, installs
+
+    async def check(self, candidate: Candidate, context: ValidationContext) -> Sequence[Finding]:
+        return [
+            replace(finding, fix=finding.fix and self._installs + finding.fix)
+            for finding in await self._inner.check(candidate, context)
+            if finding.rule != "undefined-name"
+            or not any(f" {name} is " in finding.message for name in self._known)
+        ]

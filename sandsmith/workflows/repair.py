@@ -1,0 +1,141 @@
+"""The write-check-repair loop that every workflow shares."""
+
+import ast
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from sandsmith.core.errors import ConfigError, InputError, ReplyError, ServiceError
+from sandsmith.core.model import Message
+from sandsmith.core.validator import Candidate, Finding, ValidationContext, Validator
+
+if TYPE_CHECKING:
+    from sandsmith.core.llm.client import ModelClient
+
+STATIC_CHECKS = ("syntax", "imports")
+MOST_MECHANICAL_FIXES = 12
+_LONGEST_REPLY = 4096
+
+
+class Attempt(BaseModel):
+    """Code that failed, and what was then done about it."""
+
+    code: str
+    findings: list[Finding]
+    mechanical: bool
+
+
+class Draft(BaseModel):
+    """Code on its way through the loop. It is plain data, so a graph's state can hold it."""
+
+    code: str = ""
+    findings: list[Finding] = []
+    history: list[Attempt] = []
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+    @property
+    def repairs(self) -> int:
+        """How many times a model has been asked to mend it."""
+        return sum(not attempt.mechanical for attempt in self.history)
+
+    def report(self) -> dict[str, Any]:
+        return {"passed": not self.errors, **self.model_dump(exclude={"code"})}
+
+    async def repair(
+        self, rewrite: "Rewrite", max_attempts: int, *, patient: bool = False
+    ) -> str | None:
+        """Replace the code with a mended version. Return why not, if it is time to give up.
+
+        `patient` is for code whose failures may pass: a repeated error or program is tried again.
+        """
+        errors = self.errors
+        fixes = [f.fix for f in errors if f.fix is not None and f.fix != self.code]
+        if mechanical := bool(fixes) and len(self.history) - self.repairs < MOST_MECHANICAL_FIXES:
+            mended = fixes[0]
+        elif self.repairs >= max_attempts:
+            return f"no repair attempts are left ({max_attempts} allowed)"
+        elif not patient and any(
+            _gist(a.findings) == _gist(errors) for a in self.history if not a.mechanical
+        ):
+            return "the same error came back"
+        else:
+            mended = await rewrite(self.code, errors)
+        self.history.append(Attempt(code=self.code, findings=errors, mechanical=mechanical))
+        if not (mechanical or patient) and any(same_code(mended, a.code) for a in self.history):
+            return "the model wrote the same code again"
+        self.code, self.findings = mended, []
+        return None
+
+
+Rewrite = Callable[[str, Sequence[Finding]], Awaitable[str]]
+
+
+async def check(
+    candidate: Candidate, validators: Mapping[str, Validator], context: ValidationContext
+) -> list[Finding]:
+    """Run validators in order, until one finds an error. One that crashes fails the candidate."""
+    findings: list[Finding] = []
+    for name, validator in validators.items():
+        try:
+            found = list(await validator.check(candidate, context))
+            if not all(isinstance(finding, Finding) for finding in found):
+                raise TypeError("it returned something other than findings")
+        except (ServiceError, ConfigError, InputError):
+            raise
+        except Exception as error:
+            message = f"The validator '{name}' crashed with {type(error).__name__}: {error}"
+            found = [Finding(rule="validator-crashed", message=message)]
+        findings += found
+        if any(finding.severity == "error" for finding in found):
+            break
+    return findings
+
+
+async def write_code(
+    model: "ModelClient",
+    prompt: Sequence[Message],
+    max_tokens: int = _LONGEST_REPLY,
+    temperature: float | None = None,
+) -> str:
+    """Return the code in a model's reply. A reply that was cut off or never ends gives none."""
+    try:
+        return await model.write_code(prompt, max_tokens=max_tokens, temperature=temperature)
+    except ReplyError:
+        return ""
+
+
+async def settle(
+    draft: Draft,
+    checked: Callable[[str], Awaitable[list[Finding]]],
+    rewrite: Rewrite,
+    max_attempts: int,
+    *,
+    patient: bool = False,
+) -> bool:
+    """Check and repair a draft until it passes or it is time to give up. Say if it passed."""
+    while True:
+        draft.findings = await checked(draft.code)
+        if not draft.errors:
+            return True
+        if await draft.repair(rewrite, max_attempts, patient=patient):
+            return False
+
+
+def in_words(finding: Finding) -> str:
+    return f"Line {finding.line}: {finding.message}" if finding.line else finding.message
+
+
+def same_code(first: str, second: str) -> bool:
+    """Say whether two programs differ only in comments and layout."""
+    try:
+        return ast.dump(ast.parse(first)) == ast.dump(ast.parse(second))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return first.split() == second.split()
+
+
+def _gist(findings: Sequence[Finding]) -> set[tuple[str, str]]:
+    return {(finding.rule, finding.message) for finding in findings}
