@@ -28,7 +28,7 @@ def promote(registry, mark, signature):
     spec = ToolSpec(name=signature, description="d", signature=signature, operation="o")
     tool = registry.draft(spec, code_of(mark), "model:none", "q")
     tool = registry.move(registry.move(tool, "staged", trust="checked"), "active")
-    registry.record_run(tool, Path(mark), {})
+    registry.record_run(tool, Path(mark))
     return tool
 
 

@@ -32,7 +32,8 @@ def _filled(home, count):
         for name in map("tool_{}".format, range(count)):
             spec = ToolSpec(name=name, description="d", signature=name, operation="o")
             tool = registry.move(registry.draft(spec, code_of(name), "model:none", "q"), "active")
-            registry.record_run(tool, Path(name), {name: "chosen"})
+            registry.record_run(tool, Path(name))
+            registry.remember(name, "chosen")
     return registry
 
 

@@ -9,7 +9,7 @@ from importlib import import_module
 from sandsmith.app.answers_file import FORMAT, AnswersFile, Record
 from sandsmith.app.application import Runtime
 from sandsmith.app.cases import Case
-from sandsmith.core.config.schema import Config
+from sandsmith.core.config.schema import AskConfig, Config
 from sandsmith.core.errors import ConfigError, SandsmithError, ServiceError
 from sandsmith.core.events import log, report_warning
 from sandsmith.workflows.ask.answer import Answer
@@ -23,6 +23,8 @@ _FURTHER_STRIKES = 2
 def settings_key(config: Config) -> str:
     """Return a digest of the settings that bear on answers. Keys and addresses are left out."""
     sections = {"generation", "validation", "policy", "data", "tools"}
+    if config.ask != AskConfig():  # so that files from before this section still resume
+        sections.add("ask")
     models = [config.llm.models.reasoning, config.llm.models.coding, config.llm.temperature]
     return fingerprint(config.model_dump_json(include=sections), repr(models))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,13 +13,14 @@ from sandsmith.core.config.loading import validate
 from sandsmith.core.errors import ConfigError, SandsmithError, did_you_mean
 from sandsmith.core.events import report_warning
 from sandsmith.core.recipe import Recipe
-from sandsmith.payloads.shake import preloads
+from sandsmith.payloads import preloads
 from sandsmith.registry import Registry
 
 if TYPE_CHECKING:
     from sandsmith.app.application import Runtime
     from sandsmith.core.llm.client import ModelClient
     from sandsmith.core.project import ProjectKind
+    from sandsmith.core.reader import Reader
     from sandsmith.core.sandbox import Sandbox
     from sandsmith.core.validator import Validator
     from sandsmith.prompts import Prompts
@@ -45,7 +47,7 @@ class ConfiguredParts:
     def recipes(self) -> Mapping[str, Recipe]:
         """Every usable recipe. Without a broken one, its questions go to the coding model."""
         plugins, found = self._runtime.plugins, {}
-        for name in sorted(plugins.names("recipe") - set(self.config.plugins.disabled)):
+        for name in plugins.enabled("recipe"):
             try:
                 recipe = plugins.load("recipe", name)
                 if not isinstance(recipe, Recipe) or f"def {name}(" not in recipe.code:
@@ -53,7 +55,19 @@ class ConfiguredParts:
             except ConfigError as error:
                 report_warning(str(error))
             else:
-                found[name] = recipe
+                summary = recipe.summary or plugins.summary("recipe", name)
+                found[name] = replace(recipe, summary=summary)
+        return found
+
+    @cached_property
+    def readers(self) -> Mapping[str, Reader]:
+        """Every usable reader. Without a broken one, the model reads its questions."""
+        plugins, found = self._runtime.plugins, {}
+        for name in plugins.enabled("reader"):
+            try:
+                found[name] = plugins.load("reader", name)()
+            except Exception as error:
+                report_warning(f"The reader '{name}' is not used. {error}")
         return found
 
     async def model(self, role: Literal["reasoning", "coding"]) -> ModelClient:

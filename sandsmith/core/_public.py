@@ -25,7 +25,10 @@ from sandsmith.core.model import (
     Usage,
 )
 from sandsmith.core.policy import CodePolicy
+from sandsmith.core.profile import ColumnProfile, TableProfile
 from sandsmith.core.project import ProjectCommand, ProjectKind, RegistryAccess
+from sandsmith.core.reader import Reader
+from sandsmith.core.reading import Derived, Filter, Metric, Reading
 from sandsmith.core.recipe import Recipe, Role, Setting
 from sandsmith.core.results import ErrorInfo, Health, Result
 from sandsmith.core.sandbox import (
@@ -48,10 +51,13 @@ __all__ = [
     "Candidate",
     "Capability",
     "CodePolicy",
+    "ColumnProfile",
     "ConfigError",
     "ContextOverflowError",
+    "Derived",
     "ErrorInfo",
     "Factory",
+    "Filter",
     "Finding",
     "GuestBackend",
     "GuestConnection",
@@ -59,6 +65,7 @@ __all__ = [
     "Health",
     "InputError",
     "Message",
+    "Metric",
     "ModelProvider",
     "ModelReply",
     "ModelRequest",
@@ -67,6 +74,8 @@ __all__ = [
     "PluginOptions",
     "ProjectCommand",
     "ProjectKind",
+    "Reader",
+    "Reading",
     "Recipe",
     "RegistryAccess",
     "ReplyError",
@@ -80,6 +89,7 @@ __all__ = [
     "SandsmithError",
     "ServiceError",
     "Setting",
+    "TableProfile",
     "TransientError",
     "Trial",
     "TrialOutcome",

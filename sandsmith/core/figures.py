@@ -11,7 +11,8 @@ def is_number(value: Any) -> TypeGuard[int | float]:
 
 def close(first: float, second: float) -> bool:
     """Say whether two numbers differ by no more than the order of arithmetic could explain."""
-    if isinstance(first, int) and isinstance(second, int):
+    whole = [n for n in (first, second) if isinstance(n, int) or (n.is_integer() and abs(n) < 1e15)]
+    if len(whole) == 2:
         return first == second
     return math.isclose(first, second, rel_tol=1e-7, abs_tol=1e-12)
 

@@ -32,6 +32,7 @@ class ModelRequest:
         schema: A JSON Schema that the reply's text should satisfy.
         on_token: Receives the reply's text piece by piece, as it is generated. An exception
             that it raises stops the generation, and comes out of `complete` unchanged.
+        seed: Makes sampling repeatable, where the service has a seed. A provider may ignore it.
     """
 
     messages: Sequence[Message]
@@ -39,6 +40,7 @@ class ModelRequest:
     max_tokens: int | None = None
     temperature: float = 0.0
     on_token: Callable[[str], None] | None = None
+    seed: int | None = None
 
     def showing_schema(self) -> "ModelRequest":
         """Return this request with its schema spelled out, for a service that enforces none."""

@@ -38,7 +38,8 @@ class Setting:
 class Recipe:
     """Computes one operation. Filters, derived columns and grouping are added around it.
 
-    A recipe answers only if it accounts for every word of a question. Phrases are in lower case.
+    A model chooses a recipe by its `summary`, `method`, roles and settings. The phrases, in lower
+    case, are for the `rules` reader, which proposes a recipe only if it accounts for every word.
 
     Attributes:
         code: Source that defines a function with the recipe's name. That takes a DataFrame, then
@@ -49,6 +50,7 @@ class Recipe:
         hints: These ask for it only where no recipe is named and the columns fit.
         words: Other phrases that it covers, such as the names of figures that it returns.
         drop_missing: Rows that lack a value in a role's column are dropped first, and counted.
+        summary: What it returns, for a model. By default it is the summary of its `Factory`.
     """
 
     code: str
@@ -59,3 +61,4 @@ class Recipe:
     roles: tuple[Role, ...] = ()
     settings: tuple[Setting, ...] = ()
     drop_missing: bool = True
+    summary: str = ""

@@ -49,12 +49,13 @@ class TrialOutcome:
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """Runs a candidate tool on a sample of the user's table.
+    """Runs a candidate tool on the user's table, or on a sample if that is large.
 
     Attributes:
         question: What the tool is meant to answer.
         columns: The columns that the answer should depend on.
         values: The cell values and numbers that the question names.
+        parameters: The keyword arguments that the tool is called with.
         output_schema: The JSON Schema that its value must satisfy.
         order_matters: The question is about the order of rows.
         run: `await run(code, prepare)` calls the tool in a fresh sandbox. `prepare` is Python
@@ -65,6 +66,7 @@ class Trial:
     question: str
     columns: Sequence[str]
     values: Sequence[str | float] = ()
+    parameters: Mapping[str, Any] = field(default_factory=dict)
     output_schema: Mapping[str, Any]
     order_matters: bool = False
     run: Callable[[str, str], Awaitable[TrialOutcome]]

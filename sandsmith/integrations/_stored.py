@@ -11,7 +11,7 @@ from sandsmith.integrations._replies import encodable
 from sandsmith.integrations._root import Root
 from sandsmith.registry import Tool
 from sandsmith.workflows.ask.answer import Answer
-from sandsmith.workflows.ask.toolbox import run_tool
+from sandsmith.workflows.ask.stored_tools import run_tool
 
 FILE_SCHEMA = {
     "type": "string",

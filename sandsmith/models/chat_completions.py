@@ -16,6 +16,7 @@ _COMPLAINTS = {
     "stream_options": ("stream_options",),
     "max_tokens": ("max_completion_tokens",),
     "temperature": ("temperature",),
+    "seed": ("seed",),
     "response_format": (
         "response_format",
         "response format",
@@ -147,6 +148,8 @@ def _body(request: ModelRequest, model: str, rejected: set[str]) -> dict[str, An
         # Ollama ignores the newer name, so it is only for servers that demand it.
         name = "max_completion_tokens" if "max_tokens" in rejected else "max_tokens"
         body[name] = request.max_tokens
+    if request.seed is not None:
+        body["seed"] = request.seed
     if request.schema is not None:
         body["response_format"] = response_format(request.schema)
     return {key: value for key, value in body.items() if key not in rejected}

@@ -105,6 +105,7 @@ class Ollama(ModelServer):
         options = self.options
         tuning = {
             "temperature": request.temperature,
+            "seed": request.seed,
             "num_ctx": context,
             "num_predict": request.max_tokens,
             "num_gpu": options.gpu_layers,

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+ROWS_FOR_EACH_VALUE = 200
 DTYPE_KINDS = {"number": "iufb", "date": "M", "text": "OTU"}
 
 
@@ -25,7 +26,8 @@ def check_fit(df: pd.DataFrame, needs: Mapping[str, str]) -> None:
     for name, kind in needs.items():
         if name not in df.columns:
             raise Unfit(f"The table has no column '{name}'.")
-        if problem := df.attrs.get("problems", {}).get(name):
+        cleans = kind == "text" and name in df.attrs.get("cleanable", ())
+        if (problem := df.attrs.get("problems", {}).get(name)) and not cleans:
             raise Unfit(problem)
         if df[name].dtype.kind not in DTYPE_KINDS.get(kind, df[name].dtype.kind):
             raise Unfit(f"The column '{name}' must hold {kind} values, and it does not.")
@@ -101,6 +103,19 @@ def call_tool(
     }
 
 
+def save_sample(load: Callable[[], tuple[pd.DataFrame, list[str]]], job_text: str) -> None:
+    """Leave in `sample` some random rows, and some that hold each value that is asked about."""
+    job = json.loads(job_text)
+    df = load()[0]
+    if len(df) > job["rows"]:
+        kept = df.sample(job["rows"], random_state=7).index
+        for name in df.columns:
+            holding = df.loc[df[name].isin(job["values"]), name]
+            kept = kept.union(holding.groupby(holding).head(ROWS_FOR_EACH_VALUE).index, sort=False)
+        df = df.loc[kept].sort_index().reset_index(drop=True)
+    df.to_pickle("sample")
+
+
 def run_job(load: Callable[[], tuple[pd.DataFrame, list[str]]], job_text: str) -> None:
     """Do one job in a sandbox, and leave its outcome in `outcome.json`."""
     job = json.loads(job_text)
@@ -119,6 +134,7 @@ def run_job(load: Callable[[], tuple[pd.DataFrame, list[str]]], job_text: str) -
         rows = len(df)
         outcome = call_tool(tool["run"], scope["df"], job["parameters"], "figure")  # type: ignore[arg-type]
         outcome["warnings"][:0] = told
-        outcome["rows"] = {**(tool.get("ROWS", {}) if job["counts"] else {}), "read": rows}
+        counts = getattr(tool["run"], "rows", tool.get("ROWS", {})) if job["counts"] else {}
+        outcome["rows"] = {**counts, "read": rows}
     with open("outcome.json", "w", encoding="ascii") as file:
         json.dump(outcome, file)

@@ -1,4 +1,4 @@
-"""Announces the built-in validators, recipes and project kinds."""
+"""Announces the built-in validators, recipes, readers and project kinds."""
 
 from sandsmith.core.component import Factory, hookimpl
 
@@ -7,8 +7,11 @@ _VALIDATORS = {
     "imports": ("static:Imports", "Only the imports that the policy allows"),
     "swallowed-errors": ("static:SwallowedErrors", "No handler that hides failures"),
     "output": ("trials:Output", "A trial run returns a result of the right form"),
-    "stability": ("trials:Stability", "The same result twice, and in any row order"),
-    "grounding": ("trials:Grounding", "The result responds to the columns that were asked about"),
+    "stability": ("trials:Stability", "The same result twice; a warning if row order moves it"),
+    "grounding": (
+        "grounding:Grounding",
+        "The result comes from the table and the parameters",
+    ),
 }
 
 _RECIPES = {
@@ -53,6 +56,16 @@ def sandsmith_recipes() -> dict[str, Factory]:
     return {
         name: Factory(f"sandsmith.plugins.recipes.catalog:{name}", summary=summary)
         for name, summary in _RECIPES.items()
+    }
+
+
+@hookimpl
+def sandsmith_readers() -> dict[str, Factory]:
+    return {
+        "rules": Factory(
+            "sandsmith.plugins.readers.rules.reader:Rules",
+            summary="Reads plain English questions by rule, for very small models",
+        )
     }
 
 

@@ -34,6 +34,12 @@ def sandsmith_recipes() -> Mapping[str, Factory]:
 
 
 @hookspec
+def sandsmith_readers() -> Mapping[str, Factory]:
+    """Announce `Reader` classes. Each is offered every question, unless it is disabled."""
+    return {}
+
+
+@hookspec
 def sandsmith_project_kinds() -> Mapping[str, Factory]:
     """Announce `ProjectKind` classes, chosen by `build --kind`."""
     return {}

@@ -16,17 +16,19 @@ from sandsmith.core.component import CONTRACT_VERSION, Factory
 from sandsmith.core.errors import ConfigError, did_you_mean
 from sandsmith.core.model import ModelProvider
 from sandsmith.core.project import ProjectKind
+from sandsmith.core.reader import Reader
 from sandsmith.core.sandbox import SandboxBackend
 from sandsmith.core.validator import Validator
 from sandsmith.plugins import hookspecs
 
-Kind = Literal["sandbox", "model", "validator", "recipe", "project"]
+Kind = Literal["sandbox", "model", "validator", "recipe", "reader", "project"]
 
 HOOKS: dict[Kind, str] = {
     "sandbox": "sandsmith_sandboxes",
     "model": "sandsmith_model_providers",
     "validator": "sandsmith_validators",
     "recipe": "sandsmith_recipes",
+    "reader": "sandsmith_readers",
     "project": "sandsmith_project_kinds",
 }
 DISABLED = "it is disabled by plugins.disabled"
@@ -35,6 +37,7 @@ _CONTRACTS: dict[Kind, type] = {
     "sandbox": SandboxBackend,
     "model": ModelProvider,
     "validator": Validator,
+    "reader": Reader,
     "project": ProjectKind,
 }
 # A name becomes a folder, and the part of a model's name before the colon.
@@ -96,6 +99,12 @@ class Plugins:
 
     def names(self, kind: Kind) -> set[str]:
         return {entry.name for entry in self.entries if entry.kind == kind}
+
+    def enabled(self, kind: Kind) -> list[str]:
+        return sorted(name for name in self.names(kind) if not self._is_disabled(name))
+
+    def summary(self, kind: Kind, name: str) -> str:
+        return next(e.factory.summary for e in self.entries if (e.kind, e.name) == (kind, name))
 
     def unknown_disabled(self) -> list[str]:
         """Explain each name in `plugins.disabled` that matches nothing installed."""

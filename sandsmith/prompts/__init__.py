@@ -11,6 +11,9 @@ from jinja2.sandbox import SandboxedEnvironment
 from sandsmith.core.errors import ConfigError
 from sandsmith.core.model import Message
 
+# Templates that were once used. A template whose variables or meaning change gets a new name.
+_RETIRED = ("code", "failed_attempt", "intent", "meaning", "second_opinion", "spec", "table")
+
 
 class Prompts:
     def __init__(self, folder: Path) -> None:
@@ -22,6 +25,15 @@ class Prompts:
             lstrip_blocks=True,
         )
         self._environment.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
+
+    def unused_overrides(self) -> list[str]:
+        """Explain each file in the user's folder that no longer takes a template's place."""
+        return [
+            f"The prompt template {path} is no longer used. Move your changes into a copy of "
+            f"one of the ask_*.j2 templates in {Path(__file__).with_name('templates')}."
+            for name in _RETIRED
+            if (path := self._folder / f"{name}.j2").exists()
+        ]
 
     def render(self, name: str, /, **values: Any) -> list[Message]:
         """Return a template's `{% call message(ROLE) %}` blocks, or all of it as the user's."""

@@ -1,6 +1,6 @@
 """Generated tools: their lifecycle, search and runs."""
 
-from sandsmith.registry.records import Parameter, Tool, ToolSpec
+from sandsmith.registry.records import Field, Parameter, Tool, ToolSpec
 from sandsmith.registry.store import Registry
 
-__all__ = ["Parameter", "Registry", "Tool", "ToolSpec"]
+__all__ = ["Field", "Parameter", "Registry", "Tool", "ToolSpec"]

@@ -29,6 +29,47 @@ class Parameter(BaseModel):
         return {**special.get(self.type, {"type": self.type}), "default": self.default}
 
 
+class Field(BaseModel):
+    """One named part of a tool's answer.
+
+    Attributes:
+        type: A `label` is one cell's value, of any type. A `mapping` has a value for each label.
+        ordered: The order of a list's items, or of a table's rows, is part of the answer.
+        columns: A table's columns.
+        keys: The columns that tell a table's rows apart.
+    """
+
+    name: str
+    type: Literal["boolean", "integer", "number", "text", "label", "list", "table", "mapping"]
+    unit: str = ""
+    ordered: bool = False
+    columns: list["Field"] = []
+    keys: list[str] = []
+
+    def json_schema(self) -> dict[str, Any]:
+        """Return the schema of its value. A single value may be missing."""
+        about = {"description": f"In {self.unit}"} if self.unit else {}
+        if self.type == "table":
+            return {"type": "array", "items": schema_of(self.columns), **about}
+        if self.type == "list":
+            items = {"type": ["string", "number", "boolean", "null"]}
+            return {"type": "array", "items": items, **about}
+        if self.type == "mapping":
+            return {"type": "object", **about}
+        kinds = {"text": ["string"], "label": ["string", "number"]}.get(self.type, [self.type])
+        return {"type": [*kinds, "null"], **about}
+
+
+def schema_of(fields: list[Field]) -> dict[str, Any]:
+    """Return the JSON Schema of an object that has these fields and no others."""
+    return {
+        "type": "object",
+        "properties": {field.name: field.json_schema() for field in fields},
+        "required": [field.name for field in fields],
+        "additionalProperties": False,
+    }
+
+
 class ToolSpec(BaseModel):
     """What a tool computes, and from what.
 
@@ -37,8 +78,11 @@ class ToolSpec(BaseModel):
         signature: Equal for intents that differ only in what parameters could hold.
         columns: The columns that it reads besides those that its parameters name.
         whole_table: It may read any column.
-        slots: For code that a model wrote, each column, value and number of its question, with
-            the parameter that carries it, if one does.
+        calculation: For code that a model writes, its steps in plain words.
+        assumptions: The choices that were made where the question left them open.
+        answer: The fields of its result. A recipe's tool, and some older tools, declare none.
+        chart: It draws a chart.
+        slots: In older tools only: the columns, values and numbers of the tool's question.
     """
 
     name: str
@@ -50,6 +94,10 @@ class ToolSpec(BaseModel):
     whole_table: bool = True
     output_schema: dict[str, Any] = {"type": "object"}
     order_matters: bool = False
+    calculation: str = ""
+    assumptions: list[str] = []
+    answer: list[Field] = []
+    chart: bool = False
     slots: list[tuple[Any, str | None]] = []
 
     def defaults(self) -> dict[str, Any]:
@@ -71,6 +119,10 @@ class ToolSpec(BaseModel):
         return {"type": "object", "properties": properties, "additionalProperties": False}
 
     def describe(self, arguments: Mapping[str, Any] | None = None) -> str:
+        return self.filled(self.description, arguments)
+
+    def filled(self, text: str, arguments: Mapping[str, Any] | None = None) -> str:
+        """Return a text with the arguments in the place of its `{placeholders}`."""
         values = {**self.defaults(), **(arguments or {})}
 
         def fill(found: re.Match[str]) -> str:
@@ -81,7 +133,7 @@ class ToolSpec(BaseModel):
                 return repr(value)
             return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
-        return re.sub(r"('?)\{(\w+)\}\1", fill, self.description)
+        return re.sub(r"('?)\{(\w+)\}\1", fill, text)
 
 
 class Tool(BaseModel):
@@ -104,6 +156,10 @@ class Tool(BaseModel):
     trust: Trust | None = None
     report: dict[str, Any] = {}
     digest: str = ""
+
+    @property
+    def is_recipe(self) -> bool:
+        return self.origin.startswith("recipe:")
 
     def text(self) -> str:
         """Return its file's content. Users' text is quoted, so that it cannot end a comment."""

@@ -21,6 +21,7 @@ from sandsmith.registry.index import transaction
 from sandsmith.registry.litter import litter
 from sandsmith.registry.records import Status, Tool, ToolSpec
 
+_LEAST_LIKENESS = 65
 _LIVE = ("draft", "staged", "active")
 # A tool only moves forward, so a slow process cannot undo what another has done.
 _ORDER: dict[Status, int] = {"draft": 0, "staged": 1, "rejected": 2, "active": 3, "retired": 4}
@@ -43,6 +44,27 @@ class Registry:
         """Return the active tools with a signature."""
         with transaction(self._index) as index:
             return _select(index, "signature = ? AND status = 'active'", signature)
+
+    def near(self, question: str, most: int) -> list[Tool]:
+        """Return the active, model-written tools whose own questions are most like this one."""
+        from rapidfuzz import fuzz, process, utils
+
+        query = """
+            SELECT name, json_extract(record, '$.question') FROM tools
+            WHERE status = 'active' AND json_extract(record, '$.origin') NOT LIKE 'recipe:%'
+        """
+        with transaction(self._index) as index:
+            index.text_factory = lambda text: text.decode(errors="replace")
+            found = process.extract(
+                question,
+                dict(index.execute(query).fetchall()),
+                scorer=fuzz.token_sort_ratio,
+                processor=utils.default_process,
+                score_cutoff=_LEAST_LIKENESS,
+                limit=most,
+            )
+            clause = "name = ? AND status = 'active'"
+            return [tool for _, _, name in found for tool in _select(index, clause, name)]
 
     def get(self, name: str, version: int | None = None) -> Tool:
         """Return a version of a tool: by default the active one, or else the latest."""
@@ -124,13 +146,16 @@ class Registry:
         altered = _digest(content) != tool.digest and content != _encoded(tool.text())
         return content.decode("utf-8-sig", "replace") if altered else None
 
-    def record_run(self, tool: Tool, output: Path, choices: Mapping[str, Any]) -> None:
-        """Note a run that gave an answer, and keep the model's choices that led to it."""
+    def record_run(self, tool: Tool, output: Path) -> None:
+        """Note a run that gave an answer."""
         with transaction(self._index, write=True) as index:
             run = (tool.name, tool.version, _now(), json.dumps(str(output)))
             index.execute("INSERT INTO runs VALUES (?, ?, ?, ?)", run)
-            rows = [(key, json.dumps(choice)) for key, choice in choices.items()]
-            index.executemany("INSERT OR REPLACE INTO choices VALUES (?, ?)", rows)
+
+    def remember(self, key: str, choice: Any) -> None:
+        """Keep what a model chose, as JSON data, so that it need not be asked again."""
+        with transaction(self._index, write=True) as index:
+            index.execute("INSERT OR REPLACE INTO choices VALUES (?, ?)", (key, json.dumps(choice)))
 
     def runs(self, name: str) -> list[dict[str, Any]]:
         with transaction(self._index) as index:

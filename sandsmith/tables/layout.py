@@ -17,6 +17,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except TableError as error:
         raise InputError(f"Cannot read {path}. {error}") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except MemoryError:
         raise InputError(
             f"Cannot read {path}: it does not fit in this machine's memory. Split the file."

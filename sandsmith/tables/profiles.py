@@ -1,14 +1,13 @@
-"""What a table holds, in brief."""
+"""Describes a table: each column's type, gaps, range, values and dirt."""
 
 from __future__ import annotations
 
 import math
 import unicodedata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel
-
+from sandsmith.core.profile import ColumnProfile, TableProfile
 from sandsmith.tables.layout import reading
 
 if TYPE_CHECKING:
@@ -18,45 +17,40 @@ MAX_TEXT_VALUES = 2000
 MAX_OTHER_VALUES = 20
 MAX_CATEGORIES = 200
 MAX_VALUE_LENGTH = 200
+_MOST_FORMS = 8
+_MOST_SEARCHED_FOR_FORMS = 50_000
+_LIST = r"^\[.*\]$|\S ?[;|] ?\S|\pL, \pL.*, \pL"
 
 
-class Column(BaseModel):
-    """One column. `problem` says why no question should be answered from it, and the fix."""
-
-    name: str
-    type: Literal["integer", "number", "boolean", "date", "text"]
-    missing: int
-    distinct: int
-    values: list[str | int | float | bool] = []
-    minimum: int | float | str | None = None
-    maximum: int | float | str | None = None
-    problem: str | None = None
-
-
-class Profile(BaseModel):
-    """A whole table."""
-
-    rows: int
-    columns: list[Column]
-    warnings: list[str] = []
-
-
-def profile(path: Path, layout: dict[str, Any]) -> Profile:
+def profile(path: Path, layout: dict[str, Any]) -> TableProfile:
     """Read the whole file, with the code that sandboxes use, and describe it."""
-    from sandsmith.tables.loader.load import column_type, load_table
+    return describe(path.stem, *load(path, layout))
+
+
+def load(path: Path, layout: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
+    """Return a file's table, and warnings for the user."""
+    from sandsmith.tables.loader.load import load_table
 
     with reading(path):
-        table, warnings = load_table(path, layout)
-    problems = table.attrs["problems"]
-    columns = [
-        _describe(name, table[name], column_type(table[name]), problems.get(name))
-        for name in table.columns
-    ]
-    warnings += filter(None, map(_near_duplicates, columns))
-    return Profile(rows=len(table), columns=columns, warnings=warnings)
+        return load_table(path, layout)
 
 
-def _near_duplicates(column: Column) -> str | None:
+def describe(name: str, table: pd.DataFrame, warnings: list[str]) -> TableProfile:
+    columns = [_describe_column(table[column], column) for column in table.columns]
+    for column in columns:
+        column.problem = table.attrs["problems"].get(column.name)
+        column.cleanable = column.name in table.attrs["cleanable"]
+    has_key = any(column.distinct == len(table) for column in columns)
+    return TableProfile(
+        name=name,
+        rows=len(table),
+        columns=columns,
+        repeated_rows=0 if has_key else int(table.duplicated().sum()),
+        warnings=[*warnings, *filter(None, map(_near_duplicates, columns))],
+    )
+
+
+def _near_duplicates(column: ColumnProfile) -> str | None:
     """Warn of categories that are probably one, such as "Paris" and "paris."."""
     if column.type != "text" or column.distinct > MAX_CATEGORIES:
         return None
@@ -68,32 +62,53 @@ def _near_duplicates(column: Column) -> str | None:
     return None
 
 
-def _describe(name: str, series: pd.Series, kind: Any, problem: str | None) -> Column:
+def _describe_column(series: pd.Series, name: str) -> ColumnProfile:
+    from sandsmith.tables.loader.load import column_type
+
     present = series.dropna()
-    column = Column(
-        name=name,
-        type=kind,
-        missing=len(series) - len(present),
-        distinct=present.nunique(),
-        problem=problem,
+    kind: Any = column_type(series)
+    column = ColumnProfile(
+        name=name, type=kind, missing=len(series) - len(present), distinct=present.nunique()
     )
     if present.empty:
         return column
     if kind == "text":
-        commonest = present.value_counts().index[:MAX_TEXT_VALUES]
-        column.values = list(dict.fromkeys(text[:MAX_VALUE_LENGTH] for text in commonest))
-    elif kind == "date":
+        texts = _commonest_first(present)
+        column.values = list(dict.fromkeys(t[:MAX_VALUE_LENGTH] for t in texts[:MAX_TEXT_VALUES]))
+        column.unusual = _one_of_each_form(texts)
+        column.holds_lists = bool(texts[:MAX_TEXT_VALUES].str.contains(_LIST).mean() > 0.3)
+        return column
+    if kind == "date":
         column.minimum, column.maximum = (
             moment.isoformat().removesuffix("T00:00:00")
             for moment in (present.min(), present.max())
         )
-    else:
-        if column.distinct <= MAX_OTHER_VALUES:
-            column.values = [v for v in present.value_counts().index.tolist() if math.isfinite(v)]
-        if kind != "boolean":
-            # JSON has no infinity.
-            column.minimum, column.maximum = (
-                bound.item() if math.isfinite(bound) else None
-                for bound in (present.min(), present.max())
-            )
+    elif column.distinct <= MAX_OTHER_VALUES:
+        column.values = [v for v in _commonest_first(present).tolist() if math.isfinite(v)]
+    if kind in ("integer", "number"):
+        # JSON has no infinity.
+        column.minimum, column.maximum = (
+            bound.item() if math.isfinite(bound) else None
+            for bound in (present.min(), present.max())
+        )
+    if column.distinct > 2 and present.is_monotonic_increasing:
+        column.order = "ascending"
+    elif column.distinct > 2 and present.is_monotonic_decreasing:
+        column.order = "descending"
     return column
+
+
+def _commonest_first(values: pd.Series) -> pd.Index:
+    """Ties are sorted by value. In the file's order, the columns' lists would line up as rows."""
+    return values.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+
+
+def _one_of_each_form(texts: pd.Index) -> list[str]:
+    """Return a text for each pattern of words, digits and marks: the commonest, and the rarest."""
+    searched = texts[:: len(texts) // _MOST_SEARCHED_FOR_FORMS + 1].to_series()
+    forms = searched.str.replace(r"\pL[\pL\pM ]*", "a", regex=True)
+    forms = forms.str.replace(r"\d+", "9", regex=True)
+    ranked = forms.value_counts().index.tolist()
+    half = _MOST_FORMS // 2
+    chosen = dict.fromkeys([*ranked[:half], *ranked[-half:]])
+    return [searched[forms == form].iloc[0][:MAX_VALUE_LENGTH] for form in chosen]

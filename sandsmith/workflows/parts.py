@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from sandsmith.core.llm.client import ModelClient
     from sandsmith.core.loop_thread import LoopThread
     from sandsmith.core.project import ProjectKind
+    from sandsmith.core.reader import Reader
     from sandsmith.core.recipe import Recipe
     from sandsmith.core.sandbox import Sandbox
     from sandsmith.core.validator import Validator
@@ -28,6 +29,9 @@ class Parts(Protocol):
 
     @property
     def recipes(self) -> "Mapping[str, Recipe]": ...
+
+    @property
+    def readers(self) -> "Mapping[str, Reader]": ...
 
     async def model(self, role: Literal["reasoning", "coding"]) -> "ModelClient": ...
 

@@ -100,10 +100,13 @@ async def write_code(
     prompt: Sequence[Message],
     max_tokens: int = _LONGEST_REPLY,
     temperature: float | None = None,
+    seed: int | None = None,
 ) -> str:
     """Return the code in a model's reply. A reply that was cut off or never ends gives none."""
     try:
-        return await model.write_code(prompt, max_tokens=max_tokens, temperature=temperature)
+        return await model.write_code(
+            prompt, max_tokens=max_tokens, temperature=temperature, seed=seed
+        )
     except ReplyError:
         return ""
 

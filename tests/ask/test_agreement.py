@@ -1,10 +1,10 @@
 """Which results count as the same answer, and which constants may become parameters."""
 
 import pytest
+from sandsmith.workflows.ask.lifting import lift
 
 from sandsmith.registry import ToolSpec
 from sandsmith.workflows.ask.agreement import agree, agrees_with_recipe
-from sandsmith.workflows.ask.lifting import lift
 
 FIT = {"slope": 2.123, "intercept": 7.456, "p_value": 0.00123}
 TIE = {"correlation": -0.6123, "p_value": 0.00123, "significant": True}

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import pytest
+from sandsmith.workflows.ask.composing import compose
 
-from sandsmith.questions.intent import Derived, Filter, Intent, Metric
+from sandsmith.core.reading import Derived, Filter, Metric, Reading
 from sandsmith.tables import sniff
 from sandsmith.workflows.ask import finishing
-from sandsmith.workflows.ask.composing import compose
 from sandsmith.workflows.ask.job import Job
 
 SHOPS = """shop,percent,sales,cost,open,day
@@ -28,7 +28,7 @@ def answer(desk):
         path = Path("table.csv").absolute()
         path.write_text(table)
         measures = [Metric(function=function, column=column) for function, column in metrics]
-        intent = Intent(operation=operation, metrics=measures, **fields)
+        intent = Reading(operation=operation, metrics=measures, **fields)
         spec, code = compose(intent, desk.recipes[operation], lambda _: "any")
         job = Job(
             data_path=str(path), layout=sniff(path, desk.config.data), arguments=spec.defaults()

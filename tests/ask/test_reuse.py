@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sandsmith.core import InputError
-from sandsmith.workflows.ask.toolbox import exported
+from sandsmith.workflows.ask.stored_tools import exported
 
 RMS = """def run(df):
     h = df.loc[df['girth'] > 50, 'height']

@@ -19,6 +19,7 @@ from sandsmith.core import (
     TransientError,
 )
 from sandsmith.core.events import ModelCall
+from sandsmith.core.llm import client as model_client
 from sandsmith.models.failures import retry_after
 from tests.models.stand_in import Response, completion, delta, events, failure
 

@@ -10,7 +10,7 @@ from sandsmith.cli.options import ConfigFile, Debug, Json
 from sandsmith.cli.reading import reading_flags
 
 if TYPE_CHECKING:
-    from sandsmith.tables import Column
+    from sandsmith.core.profile import ColumnProfile
 
 _VALUES_IN_JSON = 20
 _SETTINGS = ("format", "sheet", "sheets", "encoding", "delimiter", "skip_rows")
@@ -42,7 +42,10 @@ def data(
         layout = sniff(path, runtime.config.data)
         found = profile(path, layout)
     if json:
-        columns = [c.model_dump() | {"values": c.values[:_VALUES_IN_JSON]} for c in found.columns]
+        columns = [
+            c.model_dump(exclude={"unusual"}) | {"values": c.values[:_VALUES_IN_JSON]}
+            for c in found.columns
+        ]
         print_json(
             {
                 "rows": found.rows,
@@ -72,7 +75,8 @@ def data(
         tell(f"warning: {warning}")
     for column in found.columns:
         if column.problem:
-            tell(f"(!) {column.problem} Until then, questions about it are declined.")
+            meanwhile = "a capable model may clean it" if column.cleanable else "it cannot be used"
+            tell(f"(!) {column.problem} Until then, {meanwhile}.")
 
 
 def _header(layout: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +96,7 @@ def _described(layout: dict[str, Any]) -> Iterator[str]:
         yield f"{rows}-row header at line {first}" if rows else "no header"
 
 
-def _span(column: "Column") -> str:
+def _span(column: "ColumnProfile") -> str:
     from sandsmith.tables.loader.basics import examples_of
 
     if column.minimum is not None and column.maximum is not None:

@@ -118,7 +118,7 @@ def run(
             raise InputError(f"--set takes NAME=VALUE, not '{bad[0]}'.")
         given = dict(pair.split("=", 1) for pair in settings or ())
         runtime.loop.call(runtime.parts.warm_for(name))
-        from sandsmith.workflows.ask.toolbox import run_tool
+        from sandsmith.workflows.ask.stored_tools import run_tool
 
         answer = runtime.loop.call(run_tool(runtime.parts, name, data, given))
     show_answer(answer, json=json, told=told, quiet=quiet)
@@ -160,7 +160,7 @@ def export(
     """Write a tool as a script that runs without Sandsmith, and so without a sandbox."""
     from sandsmith.cli.session import session
     from sandsmith.core.errors import InputError
-    from sandsmith.workflows.ask.toolbox import exported
+    from sandsmith.workflows.ask.stored_tools import exported
 
     with session(config, debug=debug) as runtime:
         script = exported(runtime.parts.registry, name)

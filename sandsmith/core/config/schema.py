@@ -108,6 +108,13 @@ class ValidationConfig(PluginOptions):
     options: dict[str, dict[str, Any]] = Field(default_factory=dict, repr=False)
 
 
+class AskConfig(PluginOptions):
+    """How many programs `ask` may write for a question, and which prompts the model gets."""
+
+    max_programs: int = Field(default=6, ge=2, le=30)
+    model_size: Literal["auto", "capable", "small"] = "auto"
+
+
 class DataConfig(PluginOptions):
     """How data files are read, and what a model may see of them."""
 
@@ -248,6 +255,7 @@ class Config(PluginOptions):
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
     validation: ValidationConfig = Field(default_factory=ValidationConfig)
     policy: CodePolicy = Field(default_factory=CodePolicy)
+    ask: AskConfig = Field(default_factory=AskConfig)
     data: DataConfig = Field(default_factory=DataConfig)
     tools: ToolsConfig = Field(default_factory=ToolsConfig)
     improve: ImproveConfig = Field(default_factory=ImproveConfig)

@@ -90,14 +90,20 @@ class ModelClient:
         return replace(reply, text=answer)
 
     async def write_code(
-        self, prompt: Prompt, *, max_tokens: int, temperature: float | None = None
+        self,
+        prompt: Prompt,
+        *,
+        max_tokens: int,
+        temperature: float | None = None,
+        seed: int | None = None,
     ) -> str:
         """Return the code in a reply, ending the reply early if the model rambles on after it.
 
         Raises:
             ReplyError: The code was cut off, or began to repeat itself.
         """
-        request = replace(self._request(prompt, max_tokens, temperature), on_token=CodeWatch())
+        request = self._request(prompt, max_tokens, temperature)
+        request = replace(request, on_token=CodeWatch(), seed=seed)
         return extract_code((await self._ask(request)).text)
 
     async def extract_json(

@@ -18,6 +18,8 @@ log = logging.getLogger("sandsmith.model")
 # Prompts that open with the same characters share a file. llama.cpp compares the tokens itself,
 # and reuses only those that match.
 _KEY_CHARACTERS = 300
+# A state is hundreds of megabytes, so it is not written again for the sake of a new question.
+_LEAST_NEW_CHARACTERS = 600
 _TRANSFER_SECONDS = 60
 
 
@@ -29,6 +31,7 @@ class PromptCache:
         self._limit = limit_bytes
         self._model = model
         self._current = ""
+        self._saved: dict[Path, str] = {}
         if limit_bytes:
             with suppress(OSError):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # prompts hold users' data
@@ -47,11 +50,15 @@ class PromptCache:
             await self._transfer(server, "restore", file)
         self._current = file.name
         yield
+        known = os.path.commonprefix([text, self._saved.get(file, "")])
+        if known and len(text) - len(known) < _LEAST_NEW_CHARACTERS and file.exists():
+            return
         draft = self.folder / f"{uuid4().hex}.part"
         with suppress(OSError):
             try:
                 if await self._transfer(server, "save", draft):
                     draft.replace(file)
+                    self._saved[file] = text
                 self._trim(self.folder)
             finally:
                 draft.unlink(missing_ok=True)

@@ -37,7 +37,10 @@ def main(settings: dict[str, Any]) -> None:
     # The server notices a cancelled request only between batches.
     params.n_batch = params.n_ubatch = 128
     params.cache_ram_mib = 1024
-    params.fit_params = len(xllamacpp.get_device_info()) > 1  # a trial load, useful with a GPU
+    has_gpu = len(xllamacpp.get_device_info()) > 1
+    params.fit_params = has_gpu  # a trial load
+    if not has_gpu:  # where flash attention slows writing after a long prompt
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     params.warmup = params.ui = False
     params.verbosity = 2
     server = xllamacpp.Server(params)

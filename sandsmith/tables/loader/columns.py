@@ -115,6 +115,7 @@ class TypedColumn:
     def __init__(self, name: str, cells: Cells, layout: Layout) -> None:
         self.notes: list[str] = []
         self.problem = ""
+        self.cleanable = False
         self._layout = layout
         self.cells = cells
         if cells.type == TEXT_TYPE:
@@ -198,7 +199,7 @@ class TypedColumn:
         if categories or keys or len(strays) > _FEW_STRAYS:
             self.notes.append(message)
         else:
-            self.problem = message
+            self.problem, self.cleanable = message, True
 
     def _as_text(self, cells: Cells, sample: list[str]) -> Cells:
         suspect = is_among(cells, NULL_WORDS | {"None"})

@@ -47,7 +47,8 @@ def load_table(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the table, and warnings for the user.
 
-    `attrs["problems"]` maps each column that must not be used to the reason and the fix.
+    `attrs["problems"]` maps each column that could not be read to the reason and the fix.
+    `attrs["cleanable"]` lists those of them that only have a few stray cells, and are text.
     With `columns`, the table has the same rows but only those of the columns that exist.
     """
     if layout.get("version") != LAYOUT_VERSION:
@@ -67,7 +68,7 @@ def load_table(
         raise TableError("It is nested too deeply to be a table.") from None
     rows = len(next(iter(found.values())))
     check_limit(rows, "max_rows", layout["options"])
-    series = {}
+    series, cleanable = {}, []
     for name in list(found):
         cells = found.pop(name)  # so that each column's texts are freed once it is typed
         if wanted is not None and name not in wanted:
@@ -77,10 +78,13 @@ def load_table(
         column = TypedColumn(name, cells, layout)
         series[name] = as_series(column.cells)
         warnings += [f"Column {name!r} {note}" for note in column.notes]
+        if column.cleanable and name not in problems:
+            cleanable.append(name)
         if column.problem:
             problems[name] = f"Column {name!r} {column.problem}"
     table = pd.DataFrame(series, index=pd.RangeIndex(rows), copy=False)
     table.attrs["problems"] = {name: why for name, why in problems.items() if name in series}
+    table.attrs["cleanable"] = cleanable
     return table, warnings
 
 

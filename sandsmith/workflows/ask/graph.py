@@ -4,22 +4,23 @@ import json
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, get_args, get_type_hints
 
 from langchain_core.messages import AIMessage, AnyMessage
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Checkpointer
+from langgraph.types import Checkpointer, Command
 from typing_extensions import TypedDict  # before Python 3.12, pydantic accepts only this one
 
 from sandsmith.core.errors import SandsmithError
-from sandsmith.workflows.ask import finishing, making, reuse, understanding
+from sandsmith.workflows.ask import intent, look, programs, results, reuse, spec, vote
+from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.projection import projected
 from sandsmith.workflows.parts import Parts
 from sandsmith.workflows.steps import node
 
-Work = Callable[[Parts, Job], Awaitable[str]]
+Work = Callable[[Context, Job], Awaitable[tuple[str, str]]]
 
 
 class AskInput(TypedDict):
@@ -63,36 +64,40 @@ class AskState(AskOutput):
     job: dict[str, Any]
 
 
-# Each step, and where it leads while the job has no status: on success, then otherwise.
-_STEPS: dict[str, tuple[Work, tuple[str, ...]]] = {
-    "read": (understanding.read_table, ("intent",)),
-    "intent": (understanding.find_intent, ("gap_check",)),
-    "gap_check": (reuse.find_tool, ("execute", "spec")),
-    "spec": (making.write_spec, ("generate",)),
-    "generate": (making.generate, ("validate",)),
-    "validate": (making.validate, ("execute", "repair")),
-    "repair": (making.repair, ("validate",)),
-    "execute": (finishing.execute, ()),
-    "promote": (finishing.promote, ()),
-}
+# A step's return type lists where it can lead. An error leads from any of them to `project`.
+_STEPS: tuple[Work, ...] = (
+    look.read,
+    reuse.recall,
+    intent.intent,
+    spec.spec,
+    reuse.gap_check,
+    programs.generate,
+    programs.validate,
+    vote.agree,
+    results.execute,
+    results.promote,
+)
 
 
 def build(
     parts: Parts, checkpointer: Checkpointer = None
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
+    context = Context(parts)
     graph = StateGraph(AskState, input_schema=AskInput, output_schema=AskOutput)
-    for name, (work, onward) in _STEPS.items():
-        graph.add_node(name, node(parts.loop, _runner(parts, name, work)))
-        ending = "promote" if name in ("validate", "repair", "execute") else "project"
-        graph.add_conditional_edges(name, _router(onward, ending), [*onward, ending])
+    for work in _STEPS:
+        onward = get_args(get_args(get_type_hints(work)["return"])[0])
+        destinations = tuple(dict.fromkeys([*onward, "project"]))
+        step = node(parts.loop, _runner(context, work))
+        graph.add_node(work.__name__, step, destinations=destinations)
 
     async def project(state: AskState) -> dict[str, Any]:
         job = Job.model_validate(state["job"])
+        context.release(job)
         try:
-            answer = finishing.package(parts, job)
+            answer = results.package(parts, job)
         except SandsmithError as error:
             job.warnings.append(f"This run left no output file. {error}")
-            answer = finishing.package(parts, job, record=False)
+            answer = results.package(parts, job, record=False)
         said = (
             f"{answer.method}\n{json.dumps(answer.result)}"
             if answer.tool
@@ -113,11 +118,18 @@ def build(
     return graph.compile(checkpointer=checkpointer, name="ask")
 
 
-def _runner(parts: Parts, name: str, work: Work) -> Callable[[AskState], Any]:
-    async def run(state: AskState) -> dict[str, Any]:
-        job = _new_job(state) if name == "read" else Job.model_validate(state["job"])
-        await job.perform(name, work(parts, job))
-        return {"job": job.model_dump()}
+def _runner(context: Context, work: Work) -> Callable[[AskState], Any]:
+    async def run(state: AskState) -> Command[str]:
+        job = _new_job(state) if work is look.read else Job.model_validate(state["job"])
+        try:
+            onward = await job.perform(work.__name__, work(context, job))
+        except SandsmithError as error:
+            job.fail_with(error)
+            onward = "project"
+        except BaseException:
+            context.release(job)
+            raise
+        return Command(update={"job": job.model_dump()}, goto=onward)
 
     return run
 
@@ -129,14 +141,3 @@ def _new_job(state: AskState) -> Job:
         data_path=os.fsdecode(path) if isinstance(path, str | os.PathLike) else "",
         fresh=bool(state.get("fresh")),
     )
-
-
-def _router(onward: tuple[str, ...], ending: str) -> Callable[[AskState], str]:
-    def route(state: AskState) -> str:
-        job = state["job"]
-        if job["status"] or not onward:
-            return ending
-        ready = job["tool"] is not None and job["tool"]["status"] in ("staged", "active")
-        return onward[0 if ready else -1]
-
-    return route

@@ -2,60 +2,73 @@
 
 import hashlib
 import json
+import secrets
 from collections.abc import Awaitable
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sandsmith.core.errors import SandsmithError
-from sandsmith.questions.intent import OTHER, Intent
+from sandsmith.core.profile import TableProfile
+from sandsmith.core.reading import Reading
 from sandsmith.registry import Tool, ToolSpec
 from sandsmith.registry.records import Holds, Trust
-from sandsmith.tables import Profile
-from sandsmith.workflows.ask.bench import Outcome
+from sandsmith.tables.search import Match
+from sandsmith.workflows.ask.intent_reply import ProgramPlan, ToolCall
+from sandsmith.workflows.ask.table_runner import Outcome
 from sandsmith.workflows.repair import Draft
 from sandsmith.workflows.steps import Step, log, measured
 
+T = TypeVar("T")
 
-class Wording(BaseModel):
-    """What a question names, as far as that can be told without understanding all of it.
 
-    Attributes:
-        template: Its words, with a gap for each of `slots`: its columns, values and numbers.
-        columns: The columns that it certainly names.
-        values: The values and numbers that it certainly tests for.
-        keys: The keys that it wants in the result.
-    """
+class Program(BaseModel):
+    """One candidate for a tool's code. If it passes its checks, it has an `outcome`."""
 
-    template: list[str] = []
-    slots: list[Any] = []
-    columns: list[str] = []
-    values: list[str | int | float] = []
-    keys: list[str] = []
-    order_matters: bool = False
+    draft: Draft
+    validated: bool = False
+    outcome: Outcome | None = None
 
 
 class Job(BaseModel):
     """One question, or one direct run of a tool.
 
     Attributes:
-        choices: What the reasoning model chose, by what it was asked.
-        witness: A second program, written without sight of the first.
+        digest: The SHA-256 of the bytes that were profiled.
+        names: The columns whose names resemble the question's words. `cells` are the like cells.
+        small_model: The model failed the reading test, so it gets short prompts and less trust.
+        reading: A recipe that answers the question. Or else `call` names a stored tool that
+            does, or else `plan` says what programs must compute.
+        confirmed: The model made or confirmed `reading`.
+        proposed: `reading` came from a reader.
+        setback: Why the recipe or tool that the model chose gave no answer.
+        chosen: The code that is or would be the tool's. `second_program` agreed with it.
+        caveats: Warnings about how the question was read. They are repeated when it is.
         failure: The class of the error that ended the job, if one did.
     """
 
+    id: str = Field(default_factory=lambda: secrets.token_hex(8))
     question: str = ""
     data_path: str = ""
     fresh: bool = False
+    digest: str = ""
     layout: dict[str, Any] = {}
-    profile: Profile = Profile(rows=0, columns=[])
-    intent: Intent = Intent(operation=OTHER)
-    wording: Wording = Wording()
-    choices: dict[str, Any] = {}
+    profile: TableProfile = TableProfile(rows=0, columns=[])
+    names: list[str] = []
+    cells: list[Match] = []
+    small_model: bool = False
+    reading: Reading | None = None
+    call: ToolCall | None = None
+    plan: ProgramPlan | None = None
+    confirmed: bool = True
+    proposed: bool = False
+    setback: str = ""
     spec: ToolSpec | None = None
     arguments: dict[str, Any] = {}
-    draft: Draft = Draft()
-    witness: str | None = None
+    assumptions: list[str] = []
+    programs: list[Program] = []
+    chosen: Draft = Draft()
+    second_program: str | None = None
     checks: list[str] = []
     trust: Trust | None = None
     tool: Tool | None = None
@@ -65,6 +78,7 @@ class Job(BaseModel):
     failure: str | None = None
     errors: list[str] = []
     warnings: list[str] = []
+    caveats: list[str] = []
     steps: list[Step] = []
 
     def end(self, status: Literal["declined", "failed"], *errors: str) -> str:
@@ -73,57 +87,43 @@ class Job(BaseModel):
         self.errors += errors
         return status
 
-    async def perform(self, name: str, work: Awaitable[str], *, catching: bool = True) -> None:
-        """Do and record one step. With `catching`, an error ends the job and is not raised."""
-        with measured(name) as step:
-            try:
-                step.note = await work
-            except SandsmithError as error:
-                if not catching:
-                    raise
-                # A plugin's own subclass must still count as an outage, or as bad input.
-                kinds = (
-                    k for k in type(error).__mro__ if k.__module__ == SandsmithError.__module__
-                )
-                self.failure = next(kinds).__name__
-                self.end("failed", str(error))
-                log.error("%s: %r", name, str(error))
-        self.steps.append(step)
+    async def perform(self, name: str, work: Awaitable[tuple[T, str]]) -> T:
+        """Do and record one step, which returns where to go next, and a note."""
+        try:
+            with measured(name) as step:
+                onward, step.note = await work
+        finally:
+            self.steps.append(step)
+        return onward
+
+    def fail_with(self, error: SandsmithError) -> None:
+        # A plugin's own subclass must still count as an outage, or as bad input.
+        kinds = (k for k in type(error).__mro__ if k.__module__ == SandsmithError.__module__)
+        self.failure = next(kinds).__name__
+        self.end("failed", str(error))
+        log.error("%s: %r", self.steps[-1].name, str(error))
 
     def report(self) -> dict[str, Any]:
         """Return what validation did and found."""
-        return {**self.draft.report(), "checks": self.checks, "second_program": self.witness}
+        programs = [
+            {"code": program.draft.code, **program.draft.report()} for program in self.programs
+        ]
+        return {
+            **self.chosen.report(),
+            "checks": self.checks,
+            "second_program": self.second_program,
+            **({"programs": programs} if programs[1:] else {}),
+        }
+
+    def intent(self) -> dict[str, Any]:
+        """Return how the question was read. Its `operation` is a recipe's name, or `other`."""
+        read = self.reading or self.plan or self.call
+        operation = self.tool.spec.operation if self.tool and self.tool.is_recipe else "other"
+        return {"operation": operation, **(read.model_dump(exclude_defaults=True) if read else {})}
 
     def holds(self, column: str) -> Holds:
-        kind = next(found.type for found in self.profile.columns if found.name == column)
+        kind = self.profile.column(column).type
         return "date" if kind == "date" else "text" if kind == "text" else "number"
-
-    def table_in_brief(self, share_values: bool) -> list[dict[str, Any]]:
-        """Return what a model may see: never a row, nor the number of them."""
-        named = {*self.wording.columns, *self.intent.column_names()}
-        columns = sorted(self.profile.columns, key=lambda column: column.name not in named)
-        brief = []
-        for column in columns[: max(_MOST_COLUMNS, len(named))]:
-            shown = share_values and (column.name in named or not named)
-            few = column.distinct <= _MOST_EXAMPLES
-            examples = column.values[: _MOST_EXAMPLES if few else 3] if shown else []
-            span = shown and not few and column.minimum is not None
-            brief.append(
-                {
-                    "name": column.name,
-                    "type": column.type,
-                    "gaps": column.missing > 0,
-                    "examples": []
-                    if span
-                    else [v[:40] if isinstance(v, str) else v for v in examples],
-                    "span": [column.minimum, column.maximum] if span else None,
-                }
-            )
-        return brief
-
-
-_MOST_COLUMNS = 60
-_MOST_EXAMPLES = 8
 
 
 def fingerprint(*parts: Any) -> str:

@@ -19,7 +19,7 @@ def projected(job: Job, answer: Answer, registry_path: str) -> dict[str, Any]:
         }
     gap = {
         "component": "tool_registry",
-        "extracted_intent": job.intent.outline(),
+        "extracted_intent": job.reading.outline() if job.reading else job.intent(),
         "reason": "A fresh tool was asked for."
         if job.fresh
         else "No active tool fits this intent.",

@@ -1,0 +1,108 @@
+"""Finds the cells and column names, anywhere in a table, that resemble a question's words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
+from rapidfuzz import fuzz, process, utils
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LONGEST_PHRASE = 6
+_MOST_PHRASES = 400
+_MOST_COMPARED = 20_000  # in a column with more values, only cells that share a word are compared
+_MOST_PER_COLUMN = 6
+_MOST_MATCHES = 24
+_LEAST_LIKENESS = 82
+_SHORTEST_LOOSE = 4
+_CLOSE = 92
+_EXACT = 100
+
+
+class Match(BaseModel):
+    """A cell's text, how many rows have it, and how like the question's words it is, up to 100."""
+
+    column: str
+    value: str
+    rows: int
+    likeness: float
+
+    @property
+    def is_close(self) -> bool:
+        """The question has all of the cell's text, give or take its case and an ending."""
+        return self.likeness >= _CLOSE and len(self.value) > 2
+
+
+def matching_cells(table: pd.DataFrame, question: str) -> list[Match]:
+    """Return the closest cells of the text columns, closest first."""
+    phrases = _phrases(question)
+    found: list[Match] = []
+    for name in table.columns:
+        if table[name].dtype.kind in "OTU":
+            found += _closest(list(_matches(name, table[name], phrases)), _MOST_PER_COLUMN)
+    return _closest(found, _MOST_MATCHES)
+
+
+def matching_names(names: Sequence[str], question: str) -> list[str]:
+    """Return the names that resemble some words of the question, closest first."""
+    phrases = [phrase.replace(" ", "") for phrase in _phrases(question)]
+    scores = {}
+    for name in names:
+        squashed = _plain(name).replace(" ", "")
+        least = _LEAST_LIKENESS if len(squashed) >= _SHORTEST_LOOSE else _EXACT
+        if best := process.extractOne(squashed, phrases, scorer=fuzz.ratio, score_cutoff=least):
+            scores[name] = best[1]
+    return sorted(scores, key=lambda name: -scores[name])
+
+
+def _matches(name: str, cells: pd.Series, phrases: list[str]) -> Iterator[Match]:
+    counts = cells.value_counts()
+    if len(counts) > _MOST_COMPARED:
+        counts = _sharing_a_word(counts, phrases)
+    texts = [_plain(text[:200]) for text in counts.index.tolist()]
+    scores: dict[int, float] = {}
+    for phrase in phrases:
+        loose = len(phrase) >= _SHORTEST_LOOSE and not phrase.isdigit()
+        least = _LEAST_LIKENESS if loose else _EXACT
+        for _, score, at in process.extract(phrase, texts, scorer=fuzz.ratio, score_cutoff=least):
+            scores[at] = max(score, scores.get(at, 0))
+        # A phrase may also be part of a longer cell, as a surname is of a name.
+        holding = [at for at, text in enumerate(texts) if loose and f" {phrase}" in f" {text}"]
+        for at in holding[:_MOST_PER_COLUMN]:
+            share = len(phrase) / len(texts[at])
+            scores[at] = max(60 + 20 * share + 15 / len(holding), scores.get(at, 0))
+    for at, score in scores.items():
+        yield Match(column=name, value=counts.index[at][:200], rows=counts.iloc[at], likeness=score)
+
+
+def _sharing_a_word(counts: pd.Series, phrases: list[str]) -> pd.Series:
+    """Keep the values that hold a word of the question. Rarer words come first."""
+    import pandas as pd
+
+    lowered = counts.index.str.lower()
+    words = sorted((phrase for phrase in phrases if " " not in phrase), key=len, reverse=True)
+    found = [counts[lowered.str.contains(word, regex=False)] for word in words[:30]]
+    kept: pd.Series = pd.concat([counts[:0], *sorted(found, key=len)])[:_MOST_COMPARED]
+    return kept[~kept.index.duplicated()]
+
+
+def _closest(matches: list[Match], most: int) -> list[Match]:
+    return sorted(matches, key=lambda m: (-m.likeness, -len(m.value), m.value))[:most]
+
+
+def _phrases(question: str) -> list[str]:
+    """Return the question's runs of words, shortest first."""
+    words = _plain(question).split()
+    runs = (
+        " ".join(words[start : start + length])
+        for length in range(1, _LONGEST_PHRASE + 1)
+        for start in range(len(words) - length + 1)
+    )
+    return list(dict.fromkeys(runs))[:_MOST_PHRASES]
+
+
+def _plain(text: str) -> str:
+    return " ".join(utils.default_process(text).split())

@@ -1,0 +1,88 @@
+"""Vets a stored tool before it answers again, and settles how far that answer can be trusted."""
+
+from typing import Any
+
+from sandsmith.core.validator import Finding
+from sandsmith.registry import Tool
+from sandsmith.registry.records import Trust
+from sandsmith.workflows.ask.agreement import agree
+from sandsmith.workflows.ask.context import Context
+from sandsmith.workflows.ask.job import Job
+from sandsmith.workflows.ask.table_runner import Call
+from sandsmith.workflows.ask.validation import PROGRAM_CHECKS, findings
+from sandsmith.workflows.repair import STATIC_CHECKS, Draft, in_words
+
+_ALTERED = Finding(rule="disagreement", message="Its result is not that of the code it replaced.")
+
+
+async def adopt(context: Context, job: Job, tool: Tool, arguments: dict[str, Any]) -> bool:
+    """Make an active tool the job's, unless it fails the checks that are now due.
+
+    A file that was altered is validated again, and must agree with the code that it replaced.
+    Code that no recipe vouches for is validated again for arguments that it has not yet had.
+    """
+    registry = context.parts.registry
+    edited = registry.edited_text(tool)
+    vetted = edited is None and tool.is_recipe
+    call = Call(tool.code if edited is None else edited, tool.spec, arguments, vetted)
+    known = vetted or (edited is None and arguments == tool.spec.defaults())
+    found = await findings(context, job, call, STATIC_CHECKS if known else PROGRAM_CHECKS)
+    job.chosen = draft = Draft(code=call.code, findings=found)
+    if edited is not None and not draft.errors and not await _agrees(context, job, call, tool.code):
+        draft.findings.append(_ALTERED)
+    if draft.errors:
+        _refuse(context, job, tool, altered=edited is not None)
+        return False
+    trust: Trust | None
+    if edited is not None:
+        tool = _new_version(context, job, tool, edited)
+        trust = tool.trust
+    elif (trust := await _trust(context, job, tool, call)) is None:
+        return False
+    job.tool, job.spec, job.arguments = tool, tool.spec, arguments
+    job.trust, job.reused = trust, True
+    return True
+
+
+async def _trust(context: Context, job: Job, tool: Tool, call: Call) -> Trust | None:
+    """Cross-check a tool again, on this file. None: a question needs new programs instead."""
+    second = tool.report.get("second_program")
+    if call.vetted:
+        return "recipe"
+    # An older tool's second program has neither its parameters nor the shape of its answer.
+    comparable = second and (tool.spec.answer or tool.origin == "edited")
+    if tool.trust != "cross-checked" or not comparable:
+        ran = (await (await context.runner(job)).run(call)).outcome
+        return "checked" if ran or not job.question else None
+    if await _agrees(context, job, call, str(second)):
+        return "cross-checked"
+    job.warnings.append(f"The tool {tool.name} is not confirmed by its second program here.")
+    return None if job.question else "checked"
+
+
+async def _agrees(context: Context, job: Job, call: Call, other: str) -> bool:
+    runner = await context.runner(job)
+    first = (await runner.run(call)).outcome
+    second = (await runner.run(Call(other, call.spec, call.arguments))).outcome
+    return bool(first and second and agree(first.result, second.result, call.spec.answer))
+
+
+def _refuse(context: Context, job: Job, tool: Tool, *, altered: bool) -> None:
+    registry = context.parts.registry
+    why = " ".join(map(in_words, job.chosen.errors))
+    state = "was altered, and " if altered else ""
+    job.warnings.append(f"The tool {tool.name} {state}fails its checks here. {why}")
+    if altered and job.question:
+        kept = registry.path(registry.move(tool, "retired"))
+        job.warnings.append(f"It is retired, and the altered file is now {kept}.")
+
+
+def _new_version(context: Context, job: Job, tool: Tool, edited: str) -> Tool:
+    """The code that was replaced becomes the second program, if it was itself confirmed."""
+    registry = context.parts.registry
+    job.warnings.append(f"The tool {tool.name} was altered, so it was validated again.")
+    confirmed = tool.trust != "checked" and (tool.is_recipe or tool.spec.answer)
+    job.second_program = tool.code if confirmed else None
+    added = registry.draft(tool.spec, edited, "edited", tool.question, tool.name)
+    trust = "cross-checked" if confirmed else "checked"
+    return registry.move(added, "staged", trust=trust, report=job.report())

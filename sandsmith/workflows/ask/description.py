@@ -1,0 +1,147 @@
+"""Puts a table's profile into words for a model. No row is ever shown."""
+
+from collections.abc import Sequence
+
+from sandsmith.core.profile import ColumnProfile, TableProfile
+from sandsmith.tables.search import Match
+
+_MOST_COLUMNS = 80
+_MOST_NAMES = 400
+_MOST_BRIEF_COLUMNS = 40
+_MOST_NOTES = 12
+_LONGEST_VALUE = 80
+_LONGEST_BRIEF_VALUE = 32
+_MOST_VALUES = 50
+_CHARACTERS_OF_VALUES = 9000  # shared among the columns of text
+_CHARACTERS_OF_ONE_COLUMN = 300
+_BRIEF_CHARACTERS = 60
+
+
+def in_full(table: TableProfile, share_values: bool) -> str:
+    """Describe a table for a capable model. The text is the same for every question."""
+    shown, others = table.columns[:_MOST_COLUMNS], table.columns[_MOST_COLUMNS:]
+    lines = [f"The table {table.name!r} has {table.rows:,} rows and {len(table.columns)} columns."]
+    if table.repeated_rows:
+        lines.append(f"{table.repeated_rows:,} rows are exact copies of an earlier row.")
+    room = _CHARACTERS_OF_VALUES // max(sum(column.type == "text" for column in shown), 6)
+    lines += _columns_in_full(table, shown, share_values, room)
+    if others:
+        names = ", ".join(f"{c.name!r} ({c.type})" for c in others[:_MOST_NAMES])
+        unlisted = len(others) - _MOST_NAMES
+        lines.append(f"Further columns: {names}" + (f" and {unlisted} more" * (unlisted > 0)))
+    if _may_show(table, share_values):
+        lines += [f"On reading the file: {note}" for note in table.warnings[:_MOST_NOTES]]
+    return "\n".join(lines)
+
+
+def in_brief(table: TableProfile, share_values: bool) -> str:
+    """Describe a table in few tokens, for a small model."""
+    shown = table.columns[:_MOST_BRIEF_COLUMNS]
+    return "\n".join(_column_in_brief(c, _may_show(table, share_values)) for c in shown)
+
+
+def of_columns(table: TableProfile, names: Sequence[str], share_values: bool) -> str:
+    """Describe a few columns closely, to go with `in_brief`."""
+    columns = [table.column(name) for name in names[:_MOST_BRIEF_COLUMNS]]
+    lines = _columns_in_full(table, columns, share_values, _CHARACTERS_OF_ONE_COLUMN)
+    return "\n".join([f"There are {table.rows:,} rows.", *lines])
+
+
+def near_question(
+    table: TableProfile, names: Sequence[str], cells: Sequence[Match], share_values: bool
+) -> str:
+    """Describe what resembles a question's words, and `in_full` may have left out."""
+    left_out = [column for column in table.columns[_MOST_COLUMNS:] if column.name in names]
+    lines = _columns_in_full(table, left_out[:20], share_values, _CHARACTERS_OF_ONE_COLUMN)
+    by_column: dict[str, list[str]] = {}
+    for cell in cells if _may_show(table, share_values) else ():
+        rows = "1 row" if cell.rows == 1 else f"{cell.rows:,} rows"
+        by_column.setdefault(cell.column, []).append(f"{_quoted(cell.value, 200)} ({rows})")
+    lines += [f"- {name!r} has {', '.join(found)}" for name, found in by_column.items()]
+    return "\n".join(lines)
+
+
+def near_question_in_brief(
+    table: TableProfile, names: Sequence[str], cells: Sequence[Match], share_values: bool
+) -> str:
+    """Spell, as code would, the columns and cells that a question seems to name."""
+    hints = [f"df[{name!r}]" for name in names[:3]]
+    if _may_show(table, share_values):
+        hints += [f"df[{c.column!r}] == {c.value!r}" for c in cells[:2] if c.is_close]
+    return ", ".join(hints)
+
+
+def _may_show(table: TableProfile, share_values: bool) -> bool:
+    """The values of a table with one row are that row."""
+    return share_values and table.rows - table.repeated_rows > 1
+
+
+def _columns_in_full(
+    table: TableProfile, columns: Sequence[ColumnProfile], share_values: bool, room: int
+) -> list[str]:
+    """`room` is how many characters of values each column may have."""
+    lines = []
+    for column in columns:
+        facts = _facts(table, column)
+        if _may_show(table, share_values):
+            facts += _values(column, room)
+        lines.append(f"- {column.name!r}: {'; '.join(facts)}")
+    return lines
+
+
+def _facts(table: TableProfile, column: ColumnProfile) -> list[str]:
+    facts: list[str] = [column.type]
+    if column.missing:
+        facts.append(f"{column.missing:,} missing")
+    unique = table.identifies_rows(column)
+    facts.append("different in every row" if unique else f"{column.distinct:,} distinct")
+    if column.order:
+        facts.append(f"the rows are in {column.order} order of it")
+    if column.holds_lists:
+        facts.append("cells seem to hold lists, written as text")
+    if column.cleanable:
+        facts.append("DIRTY: numbers or dates, kept as text because of a few stray cells")
+    elif column.problem:
+        facts.append("UNUSABLE until the user says how to read it")
+    return facts
+
+
+def _values(column: ColumnProfile, room: int) -> list[str]:
+    if column.type != "text":
+        if column.values and len(column.values) == column.distinct:
+            return [f"values {', '.join(map(str, sorted(column.values, key=float)))}"]
+        return [] if column.minimum is None else [f"from {column.minimum} to {column.maximum}"]
+    listed = _fitting(column.values[:_MOST_VALUES], room, _LONGEST_VALUE)
+    if len(listed) == column.distinct:
+        return [f"all values: {', '.join(listed)}"] if listed else []
+    listed = listed[: max(len(listed) // 3, 3)]
+    unusual = [_quoted(text, _LONGEST_VALUE) for text in column.unusual]
+    return [f"such as {', '.join(dict.fromkeys([*listed, *unusual]))}"]
+
+
+def _column_in_brief(column: ColumnProfile, show: bool) -> str:
+    kind = {"integer": "int", "number": "float", "boolean": "bool", "text": "str"}
+    line = f"{column.name!r}: {kind.get(column.type, 'datetime')}"
+    if show and column.type == "text":
+        listed = _fitting(column.values[:6], _BRIEF_CHARACTERS, _LONGEST_BRIEF_VALUE)
+        more = ", ..." if len(listed) < column.distinct else ""
+        return f"{line} ({', '.join(listed)}{more})"
+    if show and column.type == "integer" and column.distinct == 2:
+        return f"{line} ({column.minimum}, {column.maximum})"
+    return line
+
+
+def _fitting(values: Sequence[object], room: int, longest: int) -> list[str]:
+    """Quote as many values as fit in `room` characters, and at least two."""
+    listed: list[str] = []
+    for value in values:
+        quoted = _quoted(str(value), longest)
+        room -= len(quoted) + 2
+        if room < 0 and len(listed) >= 2:
+            break
+        listed.append(quoted)
+    return listed
+
+
+def _quoted(text: str, longest: int) -> str:
+    return repr(text) if len(text) <= longest else f"{text[:longest]!r}..."

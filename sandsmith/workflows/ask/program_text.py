@@ -1,0 +1,34 @@
+"""What can be told from a program's text, without running it."""
+
+import ast
+
+from sandsmith.core.profile import ColumnProfile, TableProfile
+
+
+def columns_named(code: str, table: TableProfile) -> list[ColumnProfile]:
+    """Return the columns that code names in quotes, or as `df.name`."""
+    nodes = [node for statement in _statements(code) for node in ast.walk(statement)]
+    named = {node.value for node in nodes if isinstance(node, ast.Constant)}
+    named |= {
+        node.attr
+        for node in nodes
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "df"
+    }
+    return [column for column in table.columns if column.name in named]
+
+
+def summary(code: str) -> str:
+    """Return what a program says that it computes: its docstring, or else its first statement."""
+    functions = (node for node in _statements(code) if isinstance(node, ast.FunctionDef))
+    if (run := next((node for node in functions if node.name == "run"), None)) is None:
+        return "no valid function"
+    if said := ast.get_docstring(run):
+        return " ".join(said.split())
+    return ast.unparse(getattr(run.body[0], "value", None) or run.body[0])
+
+
+def _statements(code: str) -> list[ast.stmt]:
+    try:
+        return ast.parse(code).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []

@@ -1,0 +1,132 @@
+"""The step that compares the programs' results on the whole file, and takes a clear majority."""
+
+import json
+import re
+from typing import Literal
+
+from sandsmith.core.errors import did_you_mean
+from sandsmith.registry import ToolSpec
+from sandsmith.registry.records import Trust
+from sandsmith.workflows.ask.agreement import groups
+from sandsmith.workflows.ask.context import Context
+from sandsmith.workflows.ask.job import Job, Program
+from sandsmith.workflows.ask.program_text import columns_named, summary
+from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.repair import in_words, same_code
+
+_LONGEST_QUOTE = 300
+_NO_SUCH_COLUMN = re.compile(r"KeyError: '(?:Column not found: )?([^']+)'")
+_SMALL_MODEL = (
+    "The model is small, so this is the answer that most of its tries gave, and they can share a "
+    "mistake. Check the method, or use a stronger model (--model)."
+)
+
+
+async def agree(
+    context: Context, job: Job
+) -> tuple[Literal["generate", "execute", "promote"], str]:
+    assert job.spec
+    parts = context.parts
+    passed = [program for program in job.programs if _has_vote(job, program)]
+    results = [program.outcome.result for program in passed if program.outcome]
+    camps = [[passed[n] for n in group] for group in groups(results, job.spec.answer)]
+    leaders = camps[0] if camps else []
+    setting = parts.config.validation.cross_check
+    short = _votes_needed(job, len(passed) - len(leaders)) - len(leaders)
+    if setting == "off":
+        short = 0 if leaders else parts.config.ask.max_programs
+    if 0 < short <= parts.config.ask.max_programs - len(job.programs):
+        return "generate", f"{len(leaders)} of {len(job.programs)} agree, so another is needed"
+    if short <= 0 or (setting == "if_possible" and len(camps) == 1):
+        _stage(parts, job, leaders, outvoted=len(passed) - len(leaders), settled=short <= 0)
+        return "execute", f"{len(leaders)} of {len(job.programs)} agree"
+    job.chosen = (leaders or job.programs)[0].draft
+    if lack := _lack(job):
+        return "promote", job.end("declined", lack)
+    return "promote", job.end("failed", *_reasons(job, camps))
+
+
+def _has_vote(job: Job, program: Program) -> bool:
+    return program.outcome is not None and not program.draft.errors
+
+
+def _votes_needed(job: Job, against: int) -> int:
+    return max(3, against + 3) if job.small_model else max(2, against + 1)
+
+
+def _stage(parts: Parts, job: Job, leaders: list[Program], *, outvoted: int, settled: bool) -> None:
+    """Make one of the agreeing programs the tool, and keep another to check it in later runs."""
+    assert job.tool
+    chosen = min(leaders, key=lambda program: len(program.draft.findings))
+    code = chosen.draft.code
+    others = (p.draft.code for p in leaders if not same_code(p.draft.code, code))
+    job.chosen, job.second_program = chosen.draft, next(others, None)
+    job.warnings += [finding.message for finding in chosen.draft.findings]
+    if outvoted:
+        total = len(leaders) + outvoted
+        job.warnings.append(f"{len(leaders)} of {total} programs gave this result.")
+    trust: Trust = "checked"
+    if job.small_model:
+        job.caveats.append(_SMALL_MODEL)
+    if chosen.outcome and chosen.outcome.figures:
+        job.warnings.append("A chart cannot be cross-checked.")
+    elif job.second_program and settled:
+        trust = "cross-checked"
+        job.checks.append("cross-check")
+    elif parts.config.validation.cross_check != "off":
+        job.warnings.append("No different program confirmed this result.")
+    job.trust = trust
+    changes = {"code": code, "spec": _described(job), "trust": trust, "report": job.report()}
+    job.tool = parts.registry.move(job.tool, "staged", **changes)
+
+
+def _described(job: Job) -> ToolSpec:
+    """Complete a spec from the code that won.
+
+    A small model cannot be relied on to say what it computed, so its expression is shown.
+    """
+    assert job.spec
+    spec, code = job.spec, job.chosen.code
+    if not spec.needs({}):
+        spec.columns = {c.name: job.holds(c.name) for c in columns_named(code, job.profile)}
+    if job.small_model:
+        spec.description = f'The answer to "{spec.description}", computed as {summary(code)}'
+    return spec
+
+
+def _lack(job: Job) -> str | None:
+    """Say what is missing from the table, if that is what stopped most of the programs."""
+    names = [column.name for column in job.profile.columns]
+    lacks = []
+    for finding in (f for program in job.programs for f in program.draft.errors[:1]):
+        if finding.rule == "unusable-column":
+            lacks.append(finding.message)
+        elif sought := _NO_SUCH_COLUMN.fullmatch(finding.message):
+            hint = did_you_mean(sought[1], names)
+            lacks.append(f"The model looked for {sought[1]!r}, and the table has none. {hint}")
+    return lacks[0] if 2 * len(lacks) > len(job.programs) else None
+
+
+def _reasons(job: Job, camps: list[list[Program]]) -> list[str]:
+    """Say why there is no answer, and what each program took the question to mean."""
+    if not camps:
+        reason = "None of the model's programs passed its checks."
+    elif camps[1:]:
+        reason = "The model's programs disagree, with no clear majority."
+    else:
+        reason = (
+            "Too few of the model's programs passed to confirm the result. "
+            "To accept such a result, set validation.cross_check: if_possible."
+        )
+    reasons = [f"{reason} Say more exactly what you mean, or use a stronger model (--model)."]
+    for number, program in enumerate(job.programs, 1):
+        if program.draft.errors or program.outcome is None:
+            did = f"was refused. {' '.join(map(in_words, program.draft.errors))}"
+        else:
+            did = f"gave {_cut(json.dumps(program.outcome.result, ensure_ascii=False))}"
+        reasons.append(f"Program {number} ({_cut(summary(program.draft.code))}) {did}")
+    return reasons
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
