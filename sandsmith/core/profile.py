@@ -11,6 +11,7 @@ class ColumnProfile(BaseModel):
     Attributes:
         values: Its commonest values, commonest first. Numbers are listed only if they are few.
         unusual: A text of each form that the column holds, such as "12 (est.)" among "12".
+            For dates, examples of how the file writes them, unless that is year first.
         holds_lists: Its cells are lists, such as "[red, blue]" or "red; blue".
         order: Which way its values run from the first row to the last, if they are sorted.
         problem: Why its cells could not all be read as numbers or dates, and the fix.

@@ -40,6 +40,8 @@ def describe(name: str, table: pd.DataFrame, warnings: list[str]) -> TableProfil
     for column in columns:
         column.problem = table.attrs["problems"].get(column.name)
         column.cleanable = column.name in table.attrs["cleanable"]
+        if column.type == "date":
+            column.unusual = table.attrs["spellings"].get(column.name, [])
     has_key = any(column.distinct == len(table) for column in columns)
     return TableProfile(
         name=name,

@@ -11,32 +11,36 @@ from sandsmith.core import Health, ModelProvider, ModelReply
 from sandsmith.core.config.schema import Config
 from sandsmith.core.llm.client import ModelClient, NamedModel
 from sandsmith.registry import Registry
-from sandsmith.workflows.ask import graph, toolbox
+from sandsmith.workflows.ask import graph, model_size, stored_tools
 from sandsmith.workflows.ask.answer import answer_from
 from tests.ask.tables import orchard
 
 
 class Player(ModelProvider):
-    """Takes the first plan that it is offered, knows no word, and gives prepared replies."""
+    """Gives prepared replies: `intents` to requests with a schema, and `replies` as code.
+
+    Unless told otherwise, it passes the reading test and confirms what a reader proposes.
+    """
 
     def __init__(self):
-        self.replies, self.choices, self.requests = [], [], []
+        self.replies, self.intents, self.requests = [], [], []
+        self.capable, self.pick = True, 1
 
     async def complete(self, request):
         self.requests.append(request)
+        await asyncio.sleep(0)
         schema = request.schema
         if schema is None:
             reply = self.replies.pop(0)
-            if isinstance(reply, Exception):
-                raise reply
-            await asyncio.sleep(0)
-            return ModelReply(text=f"```python\n{reply}\n```")
-        if self.choices:
-            return ModelReply(text=json.dumps(self.choices.pop(0)))
-        if "anyOf" in schema:
-            return ModelReply(text=json.dumps(_only_value(schema["anyOf"][0])))
-        known = {"name": "my tool", "meaning": "none"}
-        return ModelReply(text=json.dumps({key: known[key] for key in schema["properties"]}))
+        elif request.messages[0].content == model_size.TEST:
+            reply = {key: n * self.capable for key, n in model_size.ANSWERS.items()}
+        elif "anyOf" in schema:
+            reply = _only_value(schema["anyOf"][self.pick])
+        else:
+            reply = self.intents.pop(0)
+        if isinstance(reply, Exception):
+            raise reply
+        return ModelReply(text=f"```python\n{reply}\n```" if schema is None else json.dumps(reply))
 
     async def check(self):
         return Health(ok=True, detail="")
@@ -67,12 +71,20 @@ class Desk(ConfiguredParts):
         return ModelClient([NamedModel("player", self.player)], max_retries=0)
 
     def ask(self, question, *replies, data="orchard.csv", **more):
-        self.player.replies[:] = replies
+        """A reply that is a dict is an intent. All others are code, in the order of asking."""
+        self.player.intents[:] = [reply for reply in replies if isinstance(reply, dict)]
+        self.player.replies[:] = [reply for reply in replies if not isinstance(reply, dict)]
         self.state = self.graph.invoke({"user_query": question, "data_path": str(data), **more})
         return answer_from(self.state)
 
     def run(self, name, data="orchard.csv", **arguments):
-        return self.loop.call(toolbox.run_tool(self, name, self.home.parent / data, arguments))
+        return self.loop.call(stored_tools.run_tool(self, name, self.home.parent / data, arguments))
+
+    def prompts_sent(self):
+        return "\n".join(m.content for request in self.player.requests for m in request.messages)
+
+    def steps(self):
+        return [step["tool"] for step in self.state["projected_tool_transcript"]]
 
     def statuses(self):
         return [tool.status for tool in self.registry.tools()]

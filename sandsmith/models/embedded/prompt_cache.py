@@ -50,8 +50,8 @@ class PromptCache:
             await self._transfer(server, "restore", file)
         self._current = file.name
         yield
-        known = os.path.commonprefix([text, self._saved.get(file, "")])
-        if known and len(text) - len(known) < _LEAST_NEW_CHARACTERS and file.exists():
+        start = text[:-_LEAST_NEW_CHARACTERS]
+        if file in self._saved and self._saved[file].startswith(start) and file.exists():
             return
         draft = self.folder / f"{uuid4().hex}.part"
         with suppress(OSError):

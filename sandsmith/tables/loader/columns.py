@@ -116,6 +116,7 @@ class TypedColumn:
         self.notes: list[str] = []
         self.problem = ""
         self.cleanable = False
+        self.spellings: list[str] = []  # of dates, where they are not written as programs do
         self._layout = layout
         self.cells = cells
         if cells.type == TEXT_TYPE:
@@ -155,6 +156,9 @@ class TypedColumn:
         return typed
 
     def _read(self, cells: Cells, sample: list[str], reader: Any) -> Cells | None:
+        if reader is read_dates:
+            dates = sorted(filter(split_date, sample), key=lambda text: (len(text), text))
+            self.spellings = list(dict.fromkeys([dates[0], dates[-1]]))
         shortcut = {read_numbers: uniform_numbers, read_dates: uniform_moments}.get(reader)
         if shortcut and (found := shortcut(cells, sample, self._layout)):
             self.notes += found[1]

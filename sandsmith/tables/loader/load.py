@@ -49,6 +49,7 @@ def load_table(
 
     `attrs["problems"]` maps each column that could not be read to the reason and the fix.
     `attrs["cleanable"]` lists those of them that only have a few stray cells, and are text.
+    `attrs["spellings"]` has examples of how the file writes each column of dates.
     With `columns`, the table has the same rows but only those of the columns that exist.
     """
     if layout.get("version") != LAYOUT_VERSION:
@@ -68,7 +69,7 @@ def load_table(
         raise TableError("It is nested too deeply to be a table.") from None
     rows = len(next(iter(found.values())))
     check_limit(rows, "max_rows", layout["options"])
-    series, cleanable = {}, []
+    series, spellings, cleanable = {}, {}, []
     for name in list(found):
         cells = found.pop(name)  # so that each column's texts are freed once it is typed
         if wanted is not None and name not in wanted:
@@ -77,6 +78,7 @@ def load_table(
             continue
         column = TypedColumn(name, cells, layout)
         series[name] = as_series(column.cells)
+        spellings[name] = column.spellings
         warnings += [f"Column {name!r} {note}" for note in column.notes]
         if column.cleanable and name not in problems:
             cleanable.append(name)
@@ -85,6 +87,7 @@ def load_table(
     table = pd.DataFrame(series, index=pd.RangeIndex(rows), copy=False)
     table.attrs["problems"] = {name: why for name, why in problems.items() if name in series}
     table.attrs["cleanable"] = cleanable
+    table.attrs["spellings"] = {name: texts for name, texts in spellings.items() if texts}
     return table, warnings
 
 

@@ -110,7 +110,9 @@ def _values(column: ColumnProfile, room: int) -> list[str]:
     if column.type != "text":
         if column.values and len(column.values) == column.distinct:
             return [f"values {', '.join(map(str, sorted(column.values, key=float)))}"]
-        return [] if column.minimum is None else [f"from {column.minimum} to {column.maximum}"]
+        span = [] if column.minimum is None else [f"from {column.minimum} to {column.maximum}"]
+        written = " or ".join(map(repr, column.unusual))
+        return [*span, f"parsed from text like {written}"] if written else span
     listed = _fitting(column.values[:_MOST_VALUES], room, _LONGEST_VALUE)
     if len(listed) == column.distinct:
         return [f"all values: {', '.join(listed)}"] if listed else []
