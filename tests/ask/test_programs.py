@@ -2,76 +2,100 @@
 
 import pytest
 
-from tests.ask.programs import CASES, WITNESSES, program
+from tests.ask.programs import CASES
+
+BROKEN = {"crash", "syntax", "undefined-name", "blocked-import", "timeout"}
 
 
-def judged(desk, question, body):
-    desk.configure(generation="model", validation={"max_repair_attempts": 0})
-    return desk.ask(question, program(body), program(WITNESSES.get(question, "")))
-
-
-def rule(desk):
-    return desk.registry.tools("rejected")[0].report["findings"][0]["rule"]
-
-
-@pytest.mark.parametrize(
-    ("question", "wrong", "expected"),
-    [
-        ("What is the mean height?", 1, "depends-on-order"),
-        ("What is the mean height?", 2, "not-repeatable"),
-        ("What is the median yield?", 2, "empty-result"),
-        ("How many trees are there?", 1, "ignores-table"),
-        ("What is the mean girth of Cox trees?", 1, "ignores-value"),
-        ("Correlation between height and girth", 2, "ignores-column"),
-        ("t-test of height between north and south", 1, "swallowed-error"),
-        ("What is the coefficient of variation of girth?", 1, "invented-figure"),
-        ("How many trees have at least 3 branches?", 1, "disagreement"),
-    ],
-)
-def test_each_rule_catches_its_fault(desk, question, wrong, expected):
-    assert judged(desk, question, CASES[question][wrong]).status == "failed"
-    assert rule(desk) == expected
-
-
-@pytest.mark.parametrize(
-    ("question", "rows"),
-    [
-        ("What is the geometric mean of height?", "df"),
-        ("Gini coefficient of height for Cox trees", "df[df['variety'] == 'Cox']"),
-    ],
-)
-def test_two_programs_that_both_answer_a_plainer_question_are_refused(desk, question, rows):
-    desk.configure(validation={"max_repair_attempts": 0})
-    first = program(f"return {{'answer': {rows}['height'].mean()}}")
-    second = program(f"heights = {rows}['height'].dropna()\nreturn sum(heights) / len(heights)")
-    assert desk.ask(question, first, second).status == "failed"
-    assert rule(desk) == "ignores-words"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("question", CASES)
-def test_a_right_program_is_not_refused(desk, question):
-    answer = judged(desk, question, CASES[question][0])
-    assert (answer.status, answer.trust) == ("answered", "cross-checked"), answer.errors
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("question", "body"), [(q, body) for q, bodies in CASES.items() for body in bodies[1:]]
-)
-def test_a_wrong_program_is_caught(desk, question, body, record_property):
-    assert judged(desk, question, body).status == "failed"
-    record_property("rule", rule(desk))
-    assert rule(desk) not in ("crash", "syntax", "undefined-name")  # it must be plausible
-
-
-def test_a_scatter_plot_does_not_depend_on_the_order_of_its_points(desk):
-    body = (
-        "import matplotlib.pyplot as plt\n"
-        "plt.scatter(df['height'], df['girth'], c=df['branches'])\n"
-        "return {'points': len(df)}"
+def judged(desk, name, *texts):
+    """Ask a case's question, with no repairs and no third program to settle a dispute."""
+    case = CASES[name]
+    desk.configure(
+        generation="model", validation={"max_repair_attempts": 0}, ask={"max_programs": 2}
     )
-    desk.configure(generation="model", validation={"max_repair_attempts": 0, "cross_check": "off"})
-    answer = desk.ask("Scatter plot of girth against height", program(body))
-    assert len(answer.artifacts) == 1, answer.errors
-    assert answer.method.endswith("from a table of 120 rows.")
+    data = "orchard.csv"
+    if case.csv:
+        data = desk.home.parent / "own.csv"
+        data.write_text(case.csv)
+    return desk.ask(case.question, case.intent, *map(case.program, texts), data=data)
+
+
+def rules(desk, severity):
+    """Return the rules that each program broke."""
+    (tool,) = desk.registry.tools()
+    return [
+        [finding["rule"] for finding in program["findings"] if finding["severity"] == severity]
+        for program in tool.report["programs"]
+    ]
+
+
+def assert_right(result, expected, fields):
+    assert result.keys() == expected.keys()
+    for field in fields:
+        got, wanted = result[field["name"]], expected[field["name"]]
+        if field["type"] in ("list", "table") and not field.get("ordered"):
+            got = sorted(got, key=lambda item: [item[k] for k in field.get("keys", ())] or item)
+        if field["type"] == "table":
+            assert got == [pytest.approx(row) for row in wanted]
+        else:
+            assert got == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize(
+    ("rule", "name", "mistake"),
+    [
+        ("not-repeatable", "mean", "unseeded sample"),
+        ("empty-result", "median with gaps", "not a number"),
+        ("output-schema", "ratio", "field missing"),
+        ("ignores-table", "a range that describes the answer", "own example data"),
+        ("ignores-parameter", "filter", "ignored filter"),
+        ("swallowed-error", "narrow except", "swallowed error"),
+        ("invented-figure", "two figures", "invented figure"),
+    ],
+)
+def test_each_rule_refuses_its_fault(desk, rule, name, mistake):
+    case = CASES[name]
+    assert judged(desk, name, case.wrong[mistake], case.right[0]).status == "failed"
+    assert rules(desk, "error") == [[rule], []]
+
+
+@pytest.mark.parametrize(
+    ("rule", "name", "words"),
+    [
+        ("depends-on-order", "order that the spec does not mention", "in another order"),
+        ("ignores-column", "column listed but not needed", "without the column 'plot'"),
+        ("empty-list", "empty list", "an empty list"),
+    ],
+)
+def test_what_is_only_suspect_is_answered_with_a_warning(desk, rule, name, words):
+    answer = judged(desk, name, *CASES[name].right)
+    assert answer.trust == "cross-checked", answer.errors
+    assert all(rule in broken for broken in rules(desk, "warning"))
+    assert any(words in warning for warning in answer.warnings)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CASES)
+def test_two_right_programs_are_cross_checked(desk, trees, name, record_property):
+    case = CASES[name]
+    answer = judged(desk, name, *case.right)
+    assert (answer.status, answer.trust) == ("answered", "cross-checked"), answer.errors
+    record_property("warnings", " ".join(sorted(set().union(*rules(desk, "warning")))))
+    if case.expect:
+        expected = case.expect(trees) if callable(case.expect) else case.expect
+        assert_right(answer.result, expected, case.intent["program"]["answer"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "mistake"), [(name, mistake) for name, case in CASES.items() for mistake in case.wrong]
+)
+def test_a_wrong_program_is_never_the_answer(desk, name, mistake, record_property):
+    case = CASES[name]
+    answer = judged(desk, name, case.wrong[mistake], case.right[0])
+    assert (answer.status, answer.result) == ("failed", None)
+    wrong, right = rules(desk, "error")
+    record_property("caught_by", "validators" if wrong else "vote")
+    record_property("rules", " ".join(wrong))
+    assert not BROKEN.intersection(wrong), answer.errors  # it must be plausible
+    assert not right, answer.errors  # or the vote would fail whatever the other program did
