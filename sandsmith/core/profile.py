@@ -15,8 +15,8 @@ class ColumnProfile(BaseModel):
         holds_lists: Its cells are lists, such as "[red, blue]" or "red; blue".
         order: Which way its values run from the first row to the last, if they are sorted.
         problem: Why its cells could not all be read as numbers or dates, and the fix.
-        cleanable: The problem is only a few stray cells, which code can deal with. Any other
-            problem, such as dates that could be read in two ways, needs the user's decision.
+        cleanable: The problem is stray cells or mixed units, which code can deal with. Any
+            other problem, such as dates that could be read in two ways, is the user's to decide.
     """
 
     name: str

@@ -84,7 +84,10 @@ class Registry:
         with transaction(self._index, write=True) as index:
             kin = _select(index, "signature = ?", spec.signature)
             for tool in kin:
-                if tool.status in _LIVE and tool.code == code:
+                # A model's code is only half of a tool: its spec and second program may be new.
+                unfinished = tool.status == "draft" and tool.spec == spec
+                settled = tool.status in _LIVE and not origin.startswith("model:")
+                if tool.code == code and (unfinished or settled):
                     return tool
             # Taking a name retires the tool that has it, so that must be for the same question.
             others = {t.name for t in kin if t.trust and _purpose(t.spec) != _purpose(spec)}

@@ -1,61 +1,62 @@
-"""Which results count as the same answer, and which constants may become parameters."""
-
 import pytest
-from sandsmith.workflows.ask.lifting import lift
+from hypothesis import given
+from hypothesis import strategies as st
 
-from sandsmith.registry import ToolSpec
-from sandsmith.workflows.ask.agreement import agree, agrees_with_recipe
+from sandsmith.registry import Field
+from sandsmith.workflows.ask.agreement import agree, groups
+from tests.ask.intents import table
 
-FIT = {"slope": 2.123, "intercept": 7.456, "p_value": 0.00123}
-TIE = {"correlation": -0.6123, "p_value": 0.00123, "significant": True}
-SHARE = {"percent": 37.5, "fraction": 0.375, "matching": 3, "out_of": 8}
-ENDS = {"min_x": 1.5, "max_x": 9.5}
+GROUPS = [{"plot": "a", "mean": 1.5}, {"plot": "b", "mean": 2.5}, {"plot": "c", "mean": 4.0}]
+
+
+def shape(ordered):
+    return [Field(name="t", **table("plot", ordered=ordered, plot="text", mean="number"))]
 
 
 @pytest.mark.parametrize(
-    ("reference", "right", "wrong"),
+    ("first", "second", "same"),
     [
-        (FIT, {"slope": 2.123}, {"slope": 7.456}),
-        (TIE, {"r": -0.6123, "p": 0.00123}, {"r": 0.00123, "p": -0.6123}),
-        (TIE, {"r": -0.6123, "p": 0.00123}, {"r": 0.6123, "p": 0.00123}),
-        (TIE, {"p": 0.00123, "significant": True}, {"p": 0.00123, "significant": False}),
-        (SHARE, {"share": 0.375}, {"percentage": 0.375}),
-        (ENDS, {"minimum": 1.5, "maximum": 9.5}, {"minimum": 9.5, "maximum": 1.5}),
+        ({"x": 0.1 + 0.2}, {"x": 0.3}, True),
+        ({"x": 5}, {"x": 5.0}, True),
+        ({"x": 88.7}, {"x": 0.887}, False),
+        ({"x": 10**9}, {"x": 10**9 + 1.0}, False),
+        ({"x": True}, {"x": 1}, False),
+        ({"x": None}, {"x": 0}, False),
+        ({"x": "Cox"}, {"x": "cox"}, False),
+        ({"x": 1, "ratio": 2}, {"x": 1}, False),
+        ({"x": 1, "y": 2}, {"x": 2, "y": 1}, False),
+        ({"x": [1, 2]}, {"x": [2, 1]}, False),
+        ({"x": {"a": 1, "b": 2}}, {"x": {"b": 2, "a": 1}}, True),
     ],
 )
-def test_the_right_figures_under_the_wrong_names_disagree(reference, right, wrong):
-    measures = reference in (SHARE, ENDS)
-    assert agrees_with_recipe(right, reference, 0, measures, False)
-    assert not agrees_with_recipe(wrong, reference, 0, measures, False)
+def test_every_figure_must_match(first, second, same):
+    assert agree(first, second, []) == agree(second, first, []) == same
 
 
-@pytest.mark.parametrize("best", ["a", "b"])
-def test_a_right_table_does_not_excuse_the_wrong_winner(best):
-    result = {"best": best, "means": {"a": 5.5, "b": 2.5}}
-    reference = {"groups": [{"shop": "a", "mean_x": 5.5}]}
-    assert agrees_with_recipe(result, reference, 1, True, True) == (best == "a")
+def test_rows_are_matched_by_key():
+    swapped = [{**GROUPS[0], "mean": 2.5}, {**GROUPS[1], "mean": 1.5}, GROUPS[2]]
+    assert agree({"t": GROUPS}, {"t": GROUPS[::-1]}, shape(False))
+    assert not agree({"t": GROUPS}, {"t": GROUPS[::-1]}, shape(True))
+    assert not agree({"t": GROUPS}, {"t": GROUPS[:1]}, shape(False))
+    assert not agree({"t": GROUPS}, {"t": swapped}, shape(False))
 
 
-def test_two_programs_must_agree_on_a_key_that_both_have():
-    assert agree({"ratio": 2.5, "n": 4}, {"ratio": 2.5}, [])
-    assert not agree({"ratio": 0.4, "inverse": 2.5}, {"ratio": 2.5}, [])
+def test_the_last_of_many_groups_counts():
+    many = [{"plot": str(n), "mean": n / 7} for n in range(6000)]
+    assert agree({"t": many}, {"t": many[::-1]}, shape(False))
+    assert not agree({"t": many}, {"t": [*many[:-1], {**many[-1], "mean": 0}]}, shape(False))
 
 
-def lifted(body, *slots, description=""):
-    unbound = [(value, None) for value in slots]
-    spec = ToolSpec(name="t", description=description, signature="", operation="", slots=unbound)
-    code = f"def run(df):\n    return {body}\n"
-    return lift(code, spec, {"min", "x", "kind"}, lambda _: "any")[1]
+CELLS = st.none() | st.booleans() | st.integers(-9, 9) | st.floats(-1e9, 1e9) | st.text(max_size=2)
 
 
-def test_a_constant_with_a_second_meaning_stays_in_the_code():
-    assert lifted("df['x'].agg('min')", "x").defaults() == {"column": "x"}
-    assert lifted("df['min'].agg('min')", "min").defaults() == {}
-    one = "(df['kind'] == 'Cox').sum()"
-    assert lifted(f"{one} / len(df)", "Cox").defaults() == {"value": "Cox"}
-    assert lifted(f"{one} / (df['kind'] == 'Bramley').sum()", "Cox").defaults() == {}
+@given(st.lists(CELLS, max_size=8).flatmap(lambda a: st.tuples(st.just(a), st.permutations(a))))
+def test_an_unordered_list_agrees_with_any_order_of_itself_and_no_longer_list(lists):
+    first, second = lists
+    fields = [Field(name="x", type="list")]
+    assert agree({"x": first}, {"x": second}, fields)
+    assert not agree({"x": first}, {"x": [*second, *second[:1], None]}, fields)
 
 
-def test_a_number_is_not_found_inside_another():
-    spec = lifted("df.x.between(7.5, 7).sum()", 7, 7.5, description="7.5 to 7")
-    assert spec.describe({"number_2": 3.5}) == "3.5 to 7"
+def test_groups_come_largest_first():
+    assert groups([{"x": 1}, {"x": 2}, {"x": 2.0}, {"x": 3}], []) == [[1, 2], [0], [3]]

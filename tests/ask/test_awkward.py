@@ -1,14 +1,11 @@
-"""Recipes on awkward tables. Intents are given directly, and run in a real sandbox."""
+"""Recipes on awkward tables. Readings are given directly, and run in a real sandbox."""
 
 from pathlib import Path
 
 import pytest
-from sandsmith.workflows.ask.composing import compose
 
 from sandsmith.core.reading import Derived, Filter, Metric, Reading
-from sandsmith.tables import sniff
-from sandsmith.workflows.ask import finishing
-from sandsmith.workflows.ask.job import Job
+from sandsmith.workflows.ask.recipe_tool import compose
 
 SHOPS = """shop,percent,sales,cost,open,day
 a,x,10,5,true,2024-01-05
@@ -30,12 +27,8 @@ def answer(desk):
         measures = [Metric(function=function, column=column) for function, column in metrics]
         intent = Reading(operation=operation, metrics=measures, **fields)
         spec, code = compose(intent, desk.recipes[operation], lambda _: "any")
-        job = Job(
-            data_path=str(path), layout=sniff(path, desk.config.data), arguments=spec.defaults()
-        )
-        job.tool = desk.registry.draft(spec, code, f"recipe:{operation}", "")
-        desk.loop.call(finishing.execute(desk, job))
-        return finishing.package(desk, job, record=False)
+        tool = desk.registry.draft(spec, code, f"recipe:{operation}", "")
+        return desk.run(desk.registry.move(tool, "active").name, path)
 
     return answer
 

@@ -12,6 +12,7 @@ from sandsmith.app.evaluation import verdict
 from sandsmith.cli import build
 from sandsmith.cli.answers import show_answer
 from sandsmith.workflows.ask.answer import Answer
+from sandsmith.workflows.ask.model_size import ANSWERS
 
 PLAN = {"operation": "aggregate", "metrics": ["mean of height"], "group_by": ["plot"]}
 ASK = ("ask", "Mean height by plot", "orchard.csv")
@@ -73,7 +74,7 @@ def test_python_calls_and_the_documented_paths(trees):
         (("ask", "Mean height", "header.csv"), 2, "no rows"),
         (("ask", "Mean height", "."), 2, "folder"),
         (("ask", "x" * 5000, "orchard.csv"), 2, "Shorten"),
-        (("ask", "Mean wid\x1b[31mth", "orchard.csv"), 1, "nearest columns"),
+        (("ask", "Mean wid\x1b[31mth", "orchard.csv"), 1, "no wid"),
         ((*ASK, "--config", "bad.yaml"), 2, "Did you mean 'temperature'"),
         (("graph", "asc"), 2, "Did you mean 'ask'"),
     ],
@@ -82,7 +83,11 @@ def test_bad_input_gets_one_message(arguments, code, told):
     Path("empty.csv").touch()
     Path("header.csv").write_text("height,plot\n")
     Path("bad.yaml").write_text("llm: {temprature: 1}")
-    quiet = (*script({"meaning": "none"}), "-q") if arguments[0] == "ask" else ()
+    quiet = (
+        (*script(ANSWERS, {"decline": "There is no wid\x1b[31mth."}), "-q")
+        if arguments[0] == "ask"
+        else ()
+    )
     done = cli(*arguments, *quiet)
     assert (done.exit_code, done.stdout) == (code, "")
     assert told in done.stderr
@@ -114,7 +119,7 @@ def test_running_out_of_memory_names_the_setting(desk, monkeypatch):
 
 def test_graph_prints_every_step():
     drawn = cli("graph").stdout
-    assert "validate -.-> repair" in drawn
+    assert "agree -.-> generate" in drawn
     assert "project --> __end__" in drawn
 
 
@@ -131,9 +136,9 @@ def test_eval_scores_and_resumes(trees):
     assert cli(*command, *script(PLAN)).exit_code == 2  # the script runs out at the last case
     with open("answers.jsonl", "a") as file:
         file.write('{"id": "d", "quest')
-    score = json.loads(cli(*command, *script({"meaning": "none"})).stdout)
+    score = json.loads(cli(*command, *script(ANSWERS, {"decline": "No width."})).stdout)
     assert score["verdicts"] == {"a": "right", "b": "wrong", "c": "unanswered", "d": "right"}
-    assert (score["right"], score["model_calls"]) == (2, 2)
+    assert (score["right"], score["model_calls"]) == (2, 3)
     assert json.loads(cli("tools", "list", "--json").stdout) == []
     assert "another model" in cli(*command, "--model", "scripted:other.json").stderr
     before = Path("cases.jsonl").read_text()

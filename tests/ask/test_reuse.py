@@ -7,14 +7,22 @@ import pytest
 
 from sandsmith.core import InputError
 from sandsmith.workflows.ask.stored_tools import exported
+from tests.ask.intents import plan
 
-RMS = """def run(df):
-    h = df.loc[df['girth'] > 50, 'height']
-    return {'rms_height': h.pow(2).mean() ** 0.5}"""
+RMS = """def run(df, column='height', least=50):
+    h = df.loc[df['girth'] > least, column]
+    return {'rms': h.pow(2).mean() ** 0.5}"""
 NORM = """import numpy as np
-def run(df):
-    h = df['height'][df['girth'] > 50]
-    return np.linalg.norm(h) / np.sqrt(len(h))"""
+def run(df, column='height', least=50):
+    h = df[column][df['girth'] > least].to_numpy()
+    return {'rms': np.linalg.norm(h) / np.sqrt(len(h))}"""
+RMS_QUESTION = "Quadratic mean of height where girth is over 50"
+RMS_PLAN = plan(
+    "girth",
+    answer={"rms": "number"},
+    parameters={"column": "height", "least": 50},
+    description="Quadratic mean of {column}",
+)
 
 
 def only(answer):
@@ -72,21 +80,43 @@ def test_the_threshold_and_fresh_turn_reuse_off(desk):
     assert desk.ask("Mean height").reused
 
 
-def test_model_code_is_reused_only_where_each_difference_is_a_parameter(desk, trees):
-    first = desk.ask("Quadratic mean of height where girth is over 50", RMS, NORM)
-    assert first.tool.parameters == {"column": "height", "column_2": "girth"}
-    again = desk.ask("Quadratic mean of height where girth is over 50")
+def test_model_code_is_reused_and_cross_checked_again(desk, trees):
+    first = desk.ask(RMS_QUESTION, RMS_PLAN, RMS, NORM)
+    again = desk.ask(RMS_QUESTION)
     assert (again.usage["model_calls"], again.trust) == (0, "cross-checked")
+    assert (again.method, again.result) == (first.method, first.result)
 
-    other = desk.ask("Quadratic mean of branches where girth is over 50")
-    expected = (trees["branches"][trees["girth"] > 50] ** 2).mean() ** 0.5
-    assert (other.reused, other.trust) == (True, "checked")
-    assert other.result == {"rms_branches": pytest.approx(expected)}
-    assert '"Quadratic mean of branches where girth' in other.method
+    call = {"name": first.tool.name, "arguments": {"column": "branches", "least": 60}}
+    other = desk.ask("Quadratic mean of branches where girth is over 60", {"tool": call})
+    expected = (trees["branches"][trees["girth"] > 60] ** 2).mean() ** 0.5
+    assert (other.reused, other.trust, other.usage["model_calls"]) == (True, "cross-checked", 1)
+    assert other.result == {"rms": pytest.approx(expected)}
+    assert other.method.startswith("Quadratic mean of branches (least: 60)")
 
-    for words in ("over 60", "under 50"):
-        answer = desk.ask(f"Quadratic mean of height where girth is {words}", "", "")
-        assert (answer.status, answer.reused) == ("failed", False)
+
+def test_a_near_tool_is_offered_but_never_served_unasked(desk):
+    desk.ask(RMS_QUESTION, RMS_PLAN, RMS, NORM)
+    answer = desk.ask(RMS_QUESTION.replace("over", "under"), {"decline": "No."})
+    assert (answer.status, answer.reused) == ("declined", False)
+    assert '"name": "my_tool"' in desk.player.requests[-1].messages[-1].content
+
+
+def test_programs_that_part_on_another_file_are_not_called_cross_checked(desk, trees):
+    name = desk.ask(RMS_QUESTION, RMS_PLAN, RMS, NORM).tool.name
+    trees.assign(height=trees["height"].mask(trees.index < 30)).to_csv("orchard.csv", index=False)
+    ran = desk.run(name)
+    assert (ran.trust, "not confirmed" in ran.warnings[0]) == ("checked", True)
+    again = desk.ask(RMS_QUESTION, RMS_PLAN, RMS, NORM.replace(".to_numpy()", ".dropna()"))
+    assert (again.reused, again.trust, again.tool.version) == (False, "cross-checked", 2)
+
+
+def test_a_chosen_tool_that_fails_gives_way_to_programs(desk):
+    name = desk.ask(RMS_QUESTION, RMS_PLAN, RMS, NORM).tool.name
+    call = {"tool": {"name": name, "arguments": {"column": "yield_kg", "least": 50}}}
+    other = [code.replace(".to_numpy()", ".dropna()") for code in (RMS, NORM)]
+    intent = plan("girth", answer={"rms": "number"}, parameters={"column": "yield_kg", "least": 50})
+    answer = desk.ask(RMS_QUESTION.replace("height", "yield"), call, intent, *other)
+    assert (answer.reused, answer.trust) == (False, "cross-checked")
 
 
 def test_a_harmless_edit_is_validated_and_becomes_a_version(desk):

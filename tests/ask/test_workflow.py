@@ -11,21 +11,14 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from sandsmith.core import ServiceError, Validator
 from sandsmith.workflows.ask import graph
+from tests.ask.intents import plan, table
 
 QUESTION = "What is the geometric mean of height?"
+PLAN = plan("height")
 RIGHT = "import numpy as np\ndef run(df):\n    return {'g': np.exp(np.log(df['height']).mean())}"
-SECOND = "def run(df):\n    return {'answer': df['height'].pow(1 / len(df)).prod()}"
-WRONG = "def run(df):\n    return {'g': df['height'].mean()}"
-OFF = WRONG.replace("()}", "() + 1}")  # wrong in a way that only a second program shows
-CRASH = "def run(df):\n    return {'g': df['Height'].mean()}"
-
-
-def prompts(desk):
-    return "\n".join(m.content for request in desk.player.requests for m in request.messages)
-
-
-def steps(desk):
-    return [step["tool"] for step in desk.state["projected_tool_transcript"]]
+SECOND = "def run(df):\n    return {'g': df['height'].pow(1 / len(df)).prod()}"
+WRONG = "def run(df):\n    'The plain mean.'\n    return {'g': df['height'].mean()}"
+CRASH = "def run(df):\n    return {'g': df['height'].meen()}"
 
 
 def test_a_recipe_question_leaves_a_tool_and_a_record(desk, trees):
@@ -33,6 +26,7 @@ def test_a_recipe_question_leaves_a_tool_and_a_record(desk, trees):
     assert (answer.status, answer.trust, answer.reused) == ("answered", "recipe", False)
     assert answer.usage["model_calls"] == 1
     assert answer.tool.parameters == {"column": "height", "group_by": "plot"}
+    assert answer.tool.name == "mean_height_by_plot"
     assert answer.method == "Mean of height by plot, on all 120 rows."
     text = Path(answer.tool.path).read_text()
     assert "version 1" in text
@@ -42,91 +36,113 @@ def test_a_recipe_question_leaves_a_tool_and_a_record(desk, trees):
     assert (record["question"], record["result"]) == ("Average height by plot", answer.result)
     assert record["validation"]["passed"]
     assert record["code"] in text
-    assert [step["name"] for step in record["timings"]] == steps(desk)
+    assert [step["name"] for step in record["timings"] if step["note"]] == desk.steps()
     assert [t["name"] for t in json.loads(desk.registry.listing.read_text())["tools"]] == [
         answer.tool.name
     ]
     assert not [*desk.config.path("draft_dir").iterdir(), *desk.config.path("staged_dir").iterdir()]
 
 
-def test_model_code_is_cross_checked_and_promoted(desk, trees):
-    answer = desk.ask(QUESTION, RIGHT, SECOND)
+def test_programs_are_written_apart_and_cross_checked(desk, trees):
+    intent = plan(
+        "height",
+        answer={"g": {"type": "number", "unit": "metres"}},
+        description="Geometric mean of height",
+        assumptions=["Every tree counts."],
+    )
+    answer = desk.ask(QUESTION, intent, RIGHT, SECOND)
     assert (answer.status, answer.trust) == ("answered", "cross-checked")
     assert answer.result == {"g": pytest.approx(trees["height"].prod() ** (1 / 120))}
-    assert (answer.tool.name, answer.tool.parameters) == ("my_tool", {"column": "height"})
+    assert answer.method == (
+        "Geometric mean of height, from a table of 120 rows. Units: g is in metres. "
+        "Assumed: Every tree counts."
+    )
     first, second = [request for request in desk.player.requests if request.schema is None]
     assert QUESTION in first.messages[-1].content
-    assert "np.exp" not in "".join(message.content for message in second.messages)
+    assert (first.seed, first.messages[-1]) != (second.seed, second.messages[-1])
+    assert first.messages[:-1] == second.messages[:-1]
+    assert "np.exp" not in desk.prompts_sent()
+
+
+def test_a_new_question_takes_three_calls_once_the_model_is_known(desk):
+    assert desk.ask(QUESTION, PLAN, RIGHT, SECOND).usage["model_calls"] == 4
+    assert desk.ask("Geometrisches Mittel der Höhe", PLAN, RIGHT, SECOND).usage["model_calls"] == 3
+
+
+def test_code_is_stored_and_run_as_it_was_written(desk, trees):
+    scaled = "SCALE = 5000\nSCALE /= 1000\n\ndef run(df):\n    return {'g': len(df) * SCALE}"
+    answer = desk.ask(QUESTION, plan(), scaled, "def run(df):\n    return {'g': 5 * len(df)}")
+    assert answer.result == {"g": 600}
+    assert scaled in Path(answer.tool.path).read_text()
 
 
 def test_mechanical_fixes_cost_no_model_call(desk):
-    sloppy = (
-        "import os\ndef geo(df):\n    return np.exp(np.log(df['height']).mean())\nprint(geo(df))"
-    )
-    answer = desk.ask(QUESTION, sloppy, SECOND)
-    assert (answer.status, answer.usage["model_calls"]) == ("answered", 3)
+    sloppy = "import os\ndef geo(df):\n    return {'g': np.exp(np.log(df['height']).mean())}"
+    assert desk.ask(QUESTION, PLAN, sloppy, SECOND).status == "answered"
     history = desk.registry.get("my_tool").report["history"]
-    assert [a["findings"][0]["rule"] for a in history] == [
-        "entry-point",
-        "undefined-name",
-        "blocked-import",
-    ]
+    rules = [attempt["findings"][0]["rule"] for attempt in history]
+    assert rules == ["entry-point", "undefined-name", "blocked-import"]
 
 
-def test_a_crash_and_then_a_disagreement_are_repaired(desk):
-    answer = desk.ask(QUESTION, CRASH, OFF, SECOND, RIGHT)
-    assert (answer.trust, steps(desk).count("repair")) == ("cross-checked", 2)
-    assert "Line 2: KeyError: 'Height'" in prompts(desk)
-    assert "independent calculation gives another answer" in prompts(desk)
+def test_a_crash_is_repaired(desk):
+    assert desk.ask(QUESTION, PLAN, CRASH, SECOND, RIGHT).trust == "cross-checked"
+    assert "Line 2: AttributeError" in desk.prompts_sent()
 
 
-@pytest.mark.parametrize(
-    ("replies", "reason"),
-    [
-        ([CRASH, f"# again\n{CRASH}"], "same code again"),
-        ([CRASH, CRASH.replace("mean", "sum")], "same error came back"),
-        ([CRASH.replace("Height", name) for name in "abcd"], "no repair attempts are left"),
-        ([OFF, SECOND, OFF.replace("mean", "median")], "same error came back"),
-        ([RIGHT, CRASH, CRASH], "no second program"),
-    ],
-)
-def test_code_that_fails_is_rejected_and_never_executed(desk, replies, reason):
-    answer = desk.ask(QUESTION, *replies)
+def test_a_disagreement_is_settled_by_a_third_program(desk, trees):
+    answer = desk.ask(QUESTION, PLAN, WRONG, SECOND, RIGHT)
+    assert answer.result == {"g": pytest.approx(trees["height"].prod() ** (1 / 120))}
+    assert (answer.trust, answer.warnings) == (
+        "cross-checked",
+        ["2 of 3 programs gave this result."],
+    )
+    assert "plain mean" not in Path(answer.tool.path).read_text()
+
+
+def test_with_no_majority_each_program_is_shown_with_its_reading(desk, trees):
+    desk.configure(ask={"max_programs": 4})
+    median = WRONG.replace("mean", "median")
+    answer = desk.ask(QUESTION, PLAN, WRONG, RIGHT, median, SECOND)
     assert (answer.status, answer.result, answer.tool) == ("failed", None, None)
-    assert reason in answer.errors[0]
-    assert not desk.player.replies
-    assert "execute" not in steps(desk)
+    assert "disagree" in answer.errors[0]
+    assert f'Program 1 (The plain mean.) gave {{"g": {trees["height"].mean()}}}' in answer.errors
+    assert "execute" not in desk.steps()
     assert desk.statuses() == ["rejected"]
     (report,) = desk.config.path("rejected_dir").glob("*.report.json")
     assert json.loads(report.read_text())["passed"] is False
 
 
 @pytest.mark.parametrize(
-    ("setting", "more"), [("off", []), ("if_possible", [CRASH, CRASH]), ("required", [RIGHT])]
+    ("setting", "programs", "trust"),
+    [
+        ("off", [RIGHT], "checked"),
+        ("if_possible", [RIGHT, CRASH], "checked"),
+        ("if_possible", [RIGHT, WRONG], None),
+        ("required", [RIGHT, CRASH], None),
+        ("required", [RIGHT, f"# again\n{RIGHT}"], "checked"),
+    ],
 )
-def test_trust_is_only_checked_without_an_independent_program(desk, setting, more):
-    desk.configure(validation={"cross_check": setting})
-    assert desk.ask(QUESTION, RIGHT, *more).trust == "checked"
+def test_trust_without_a_different_program_that_agrees(desk, setting, programs, trust):
+    validation = {"cross_check": setting, "max_repair_attempts": 0}
+    desk.configure(validation=validation, ask={"max_programs": 2})
+    assert desk.ask(QUESTION, PLAN, *programs).trust == trust
 
 
-def test_generation_model_uses_the_recipe_only_as_a_witness(desk, trees):
-    desk.configure(generation="model")
-    answer = desk.ask("Median height", WRONG, WRONG.replace("mean", "median"))
-    assert (answer.trust, answer.result) == ("cross-checked", {"g": trees["height"].median()})
-    assert desk.registry.get(answer.tool.name).origin == "model:player"
+def test_with_no_cross_check_a_refused_program_is_followed_by_another(desk):
+    desk.configure(validation={"cross_check": "off", "max_repair_attempts": 0})
+    assert desk.ask(QUESTION, PLAN, CRASH, RIGHT).trust == "checked"
 
 
-def test_the_model_may_refuse_a_recipe(desk):
-    desk.player.choices = [{"operation": "other"}]
-    answer = desk.ask("Mean height", WRONG, "def run(df):\n    return df['height'].sum() / len(df)")
-    assert answer.trust == "cross-checked"
-
-
-def test_keys_that_the_question_names_are_required(desk):
-    question = f"{QUESTION} Answer with the key geo_mean."
-    named = RIGHT.replace("'g'", "'geo_mean'")
-    answer = desk.ask(question, RIGHT, named, SECOND.replace("answer", "geo_mean"))
-    assert list(answer.result) == ["geo_mean"]
+def test_a_chart_must_be_drawn_and_is_never_cross_checked(desk):
+    undrawn = "def run(df):\n    return {'g': len(df)}"
+    drawn = (
+        "import matplotlib.pyplot as plt\n"
+        "def run(df):\n    plt.scatter(df['height'], df['girth'])\n    return {'g': len(df)}"
+    )
+    other = drawn.replace("scatter", "plot")
+    answer = desk.ask("Draw the trees", plan(chart=True), undrawn, other, drawn)
+    assert (answer.trust, len(answer.artifacts)) == ("checked", 1)
+    assert "No chart was left open" in desk.prompts_sent()
 
 
 def test_generated_code_cannot_touch_the_host(desk, tmp_path):
@@ -134,16 +150,16 @@ def test_generated_code_cannot_touch_the_host(desk, tmp_path):
     secret.write_text("height\n123456\n")
     code = f"import pandas as pd\ndef run(df):\n    df.to_csv({str(target)!r})\n    return 1"
     reader = f"import pandas as pd\ndef run(df):\n    return pd.read_csv({str(secret)!r})"
-    desk.configure(validation={"max_repair_attempts": 1})
-    answer = desk.ask(QUESTION, code, reader)
+    desk.configure(validation={"max_repair_attempts": 0}, ask={"max_programs": 2})
+    answer = desk.ask(QUESTION, PLAN, code, reader)
     assert answer.status == "failed"
     assert not target.exists()
-    assert "secret.csv" in answer.errors[0]
+    assert "secret.csv" in answer.errors[2]
     assert "123456" not in Path(answer.output_path).read_text()
 
 
 def test_an_outage_spends_no_repair_and_rejects_nothing(desk):
-    answer = desk.ask(QUESTION, CRASH, ServiceError("The server stopped."))
+    answer = desk.ask(QUESTION, PLAN, CRASH, RIGHT, ServiceError("The server stopped."))
     assert (answer.status, answer.errors) == ("failed", ["The server stopped."])
     assert desk.state["failure"] == "ServiceError"
     assert desk.statuses() == ["draft"]
@@ -169,88 +185,110 @@ def test_the_policy_binds_recipes_and_stored_tools(desk):
     assert desk.statuses() == ["active"]
 
 
-@pytest.mark.parametrize(
-    ("question", "told"),
-    [
-        ("Mean hieght by plot", "'hieght'. The nearest columns are 'height'"),
-        ("Mean height by country", "'country'"),
-        ("How many trees are in the west?", "'west'"),
-        ("How many Brambley trees are there?", "has the value 'Bramley'"),
-        ("Write me a poem, and then sing it loudly", "names nothing in the table"),
-    ],
-)
-def test_what_the_table_lacks_is_declined(desk, question, told):
-    answer = desk.ask(question)
-    assert answer.status == "declined"
-    assert told in answer.errors[0]
-    assert desk.statuses() == []
+def test_the_answer_comes_from_the_bytes_that_were_profiled(desk, trees, monkeypatch):
+    complete = desk.player.complete
+
+    async def swapping(request):
+        swapped = trees.assign(height=trees["girth"], girth=trees["height"])
+        swapped.rename(columns={"height": "girth", "girth": "height"}).to_csv(
+            "orchard.csv", index=False
+        )
+        return await complete(request)
+
+    monkeypatch.setattr(desk.player, "complete", swapping)
+    assert desk.ask("Mean height").result == {"mean_height": pytest.approx(trees["height"].mean())}
 
 
-@pytest.mark.parametrize(
-    ("said", "status"),
-    [
-        (["girth", "girth", "none", "family_name"], "answered"),
-        (["girth", "girth", "none", "none"], "declined"),
-        (["girth", "height"], "declined"),
-        (["girth", "girth", "height"], "declined"),
-    ],
-)
-def test_a_models_synonym_counts_only_if_it_can_also_say_none(desk, said, status):
-    desk.player.choices = [{"meaning": meaning} for meaning in said]
-    answer = desk.ask("Mean circumference")
-    assert answer.status == status
-    assert (status == "answered") == any("'circumference'" in w for w in answer.warnings)
+def test_a_run_that_resumes_elsewhere_refuses_a_changed_file(desk, trees):
+    saver, thread = InMemorySaver(), {"configurable": {"thread_id": "1"}}
+    given = {"user_query": "Mean height", "data_path": "orchard.csv"}
+    graph.build(desk, saver).invoke(given, thread, interrupt_before=["validate"])
+    trees[:60].to_csv("orchard.csv", index=False)
+    assert "changed while" in graph.build(desk, saver).invoke(None, thread)["errors"][0]
 
 
-def test_a_tie_that_the_model_cannot_settle_is_declined(desk):
-    Path("birds.csv").write_text("wing_span,wing_area\n1,2\n3,4\n")
-    answer = desk.ask("Mean wing", data="birds.csv")
-    assert answer.status == "declined"
-    assert "wing_span" in answer.errors[0]
-    assert "wing_area" in answer.errors[0]
+@pytest.fixture
+def small_samples(monkeypatch):
+    monkeypatch.setattr("sandsmith.workflows.ask.table_runner.SAMPLE_ROWS", 20)
+    monkeypatch.setattr("sandsmith.workflows.ask.table_runner.SAMPLE_CELLS", 100)
 
 
-def test_an_ambiguous_column_declines_only_questions_about_it(desk):
-    Path("log.csv").write_text("day,rain\n01/02/2024,1\n03/04/2024,2\n")
-    assert "--date-order" in desk.ask("Total rain by day", data="log.csv").errors[0]
-    assert desk.ask("Total rain", data="log.csv").result == {"sum_rain": 3}
+@pytest.mark.usefixtures("small_samples")
+def test_programs_that_agree_only_on_the_sample_do_not_agree(desk):
+    desk.configure(ask={"max_programs": 2})
+    whole = "def run(df):\n    return {'g': df['height'].mean()}"
+    assert desk.ask(QUESTION, PLAN, whole, whole.replace("']", "'][:50]")).status == "failed"
 
 
-@pytest.mark.parametrize("share", [True, False])
-def test_cell_values_can_be_kept_out_of_prompts(desk, share):
-    desk.configure(data={"share_values": share})
-    leaky = "def run(df):\n    return {'g': float(df['variety'].dropna().min())}"
-    desk.ask("What is the entropy of variety?", leaky, leaky)
-    desk.ask("Mean height of bramleys")
-    desk.ask("Mean circumference")
-    schemas = json.dumps([request.schema for request in desk.player.requests])
-    assert ("Bramley" in prompts(desk) + schemas) == share
-    assert "120" not in prompts(desk)
+@pytest.mark.usefixtures("small_samples")
+@pytest.mark.parametrize("parameters", [{"least": 400}, {"least": 399.5}])
+def test_a_rare_row_is_found_in_a_large_table(desk, trees, parameters):
+    intent = plan("yield_kg", "height", parameters=parameters)
+    first = "def run(df, least):\n    return {'g': df['height'][df['yield_kg'] >= least].mean()}"
+    answer = desk.ask(QUESTION, intent, first, first.replace("mean", "max"))
+    assert (answer.trust, answer.result) == ("cross-checked", {"g": trees["height"][3]})
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_a_sample_has_the_needed_columns_and_the_named_values(desk):
+    seen = []
+
+    class Peek(Validator):
+        async def check(self, candidate, context):
+            code = "def run(df, tree):\n    return {'ids': df['tree_id'].tolist(), 'of': [*df]}"
+            seen.append((await context.trial.run(code, "")).value)
+            return []
+
+    desk._validators["stability"] = Peek(None)
+    desk.configure(validation={"cross_check": "off"})
+    code = "def run(df, tree):\n    return {'g': df['height'][df['tree_id'] != tree].max()}"
+    desk.ask(QUESTION, plan("tree_id", "height", parameters={"tree": 77}), code)
+    assert seen[0]["of"] == ["tree_id", "height"]
+    assert 77 in seen[0]["ids"]
+    assert len(seen[0]["ids"]) <= 21
+
+
+def test_the_order_of_groups_counts_only_where_the_spec_says_so(desk):
+    desk.configure(ask={"max_programs": 2})
+    rising = "def run(df):\n    return {'t': df.groupby('plot')['height'].max().reset_index()}"
+    falling = rising.replace("()}", "()[::-1]}")
+    for ordered, status in ((False, "answered"), (True, "failed")):
+        shape = {"t": table("plot", ordered=ordered, plot="text", height="number")}
+        intent = plan("plot", "height", answer=shape)
+        assert desk.ask(QUESTION, intent, rising, falling, fresh=True).status == status
 
 
 def test_names_and_cells_stay_text(desk):
     name, cell = "it's {limit}\\", "x'); import os #"
     Path("odd.csv").write_text(f'"{name}",kind\n1,"{cell}"\n3,"{cell}"\n8,plain\n')
-    answer = desk.ask(f'Mean of "{name}"\nwhere kind is "{cell}"', data="odd.csv")
+    recipe = {
+        "operation": "aggregate",
+        "metrics": [{"function": "mean", "column": name}],
+        "filters": [{"column": "kind", "test": "==", "value": cell}],
+    }
+    question = f'Mean of "{name}"\nwhere kind is "{cell}"'
+    answer = desk.ask(question, {"recipe": recipe}, data="odd.csv")
     assert answer.result == {f"mean_{name}": 2}
     assert desk.run(answer.tool.name, "odd.csv").result == answer.result
 
 
-def test_a_template_can_be_overridden(desk):
+def test_a_template_can_be_overridden_and_an_unused_one_is_reported(desk):
     folder = desk.config.path("prompts_dir")
     folder.mkdir(parents=True)
-    (folder / "intent.j2").write_text("Mine: {{ question }}")
-    desk.ask("Mean height")
-    assert prompts(desk) == "Mine: Mean height"
-    (folder / "intent.j2").write_text("{{ nonsense }}")
+    (folder / "ask_confirm.j2").write_text("Mine: {{ question }}")
+    (folder / "intent.j2").write_text("Older: {{ question }}")
+    assert "intent.j2 is no longer used" in desk.ask("Mean height").warnings[0]
+    assert desk.prompts_sent() == "Mine: Mean height"
+    (folder / "ask_confirm.j2").write_text("{{ nonsense }}")
     desk.configure()
-    assert "intent.j2" in desk.ask("Mean girth").errors[0]
+    assert "ask_confirm.j2" in desk.ask("Mean girth").errors[0]
 
 
 def test_ainvoke_stream_and_checkpoints(desk):
     built = graph.build(desk, InMemorySaver())
     thread = {"configurable": {"thread_id": "1"}}
     given = {"user_query": "Mean wingspan", "data_path": "orchard.csv"}
+    desk.player.intents = [{"decline": "Trees have no wings."}]
     assert asyncio.run(built.ainvoke(given, thread))["projected_errors"]
     updates = list(built.stream({**given, "user_query": "Mean height"}, thread))
     assert [name for update in updates for name in update][-3:] == ["execute", "promote", "project"]

@@ -8,13 +8,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from sandsmith.workflows.ask.model_size import ANSWERS, TEST
 from tests.ask.conftest import _only_value
-from tests.ask.test_workflow import RIGHT, SECOND
+from tests.ask.test_workflow import PLAN, RIGHT, SECOND
 from tests.models.stand_in import StandIn, completion, delta, events, failure
 
 
 class Model(StandIn):
-    """Takes the first plan offered, and never writes the same program twice.
+    """Confirms what a reader proposes, knows of no width, and never writes a program twice.
 
     `refuses(prompt)` makes it unavailable, and `most` is the most calls that it had at once.
     """
@@ -38,14 +39,15 @@ class Model(StandIn):
             return failure(503, "It is overloaded")
         if form := request.body.get("response_format"):
             schema = form["json_schema"]["schema"]
-            known = {"name": "my tool", "meaning": "none"}
-            text = json.dumps(
-                _only_value(schema["anyOf"][0])
-                if "anyOf" in schema
-                else {key: known[key] for key in schema["properties"]}
-            )
+            if "anyOf" in schema:
+                reply = _only_value(schema["anyOf"][1])
+            elif messages[0]["content"] == TEST:
+                reply = ANSWERS
+            else:
+                reply = {"decline": "No width."} if "width" in messages[-1]["content"] else PLAN
+            text = json.dumps(reply)
         else:
-            code = SECOND if "checking someone" in messages[0]["content"] else RIGHT
+            code = RIGHT if request.body["seed"] == 1 else SECOND
             text = f"```python\n{code}  # {len(self.requests)}\n```"
         streamed = request.body.get("stream")
         return events(delta(text, "stop"), "[DONE]") if streamed else completion(text)

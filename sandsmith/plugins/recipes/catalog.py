@@ -8,13 +8,16 @@ from sandsmith.payloads import source
 _USES = {"overviews": ["totals"], "relations": ["differences"], "charts": ["totals"]}
 
 
-def _recipe(module: str, method: str, *arguments: Role | Setting, **more: Any) -> Recipe:
+def _recipe(
+    module: str, method: str, *arguments: Role | Setting, summary: str = "", **more: Any
+) -> Recipe:
     """Build a recipe whose lists of phrases are written with bars."""
     modules = [*_USES.get(module, []), module]
     more |= {key: tuple(text.split("|")) for key, text in more.items() if isinstance(text, str)}
     return Recipe(
         code="\n".join(source(name, "sandsmith.plugins.recipes") for name in modules),
         method=method,
+        summary=summary,
         roles=tuple(argument for argument in arguments if isinstance(argument, Role)),
         settings=tuple(argument for argument in arguments if isinstance(argument, Setting)),
         **more,
@@ -61,7 +64,14 @@ _FAR = "standard deviations from the mean|standard deviations away from the mean
 _DRAWING = "plot|chart|graph|visualize|visualise|save|png|image|colored|coloured|showing"
 
 aggregate = _recipe(
-    "totals", "{metrics}", _METRICS, *_RANKING, *map(Setting, ("within", "percent", "difference"))
+    "totals",
+    "{metrics}",
+    _METRICS,
+    *_RANKING,
+    *map(Setting, ("within", "percent", "difference")),
+    summary="Counts, statistics and percentiles, by group and ranked. `within` ranks apart inside "
+    "the first so many grouping columns, `percent` adds each group's share of the total, and "
+    "`difference` adds the gap between two groups",
 )
 share = _recipe(
     "totals",
@@ -69,6 +79,8 @@ share = _recipe(
     Role("weight", optional=True),
     *_RANKING,
     *map(Setting, ("cases", "within", "difference")),
+    summary="The percentage of rows, or of the total of `weight`, that pass the cases. `within` "
+    "and `difference` are as for aggregate",
 )
 rows = _recipe(
     "totals",

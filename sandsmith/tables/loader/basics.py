@@ -85,3 +85,4 @@ class Reading:
         self.values = values
         self.notes = [note] if note else []
         self.problem = problem
+        self.cleanable = False  # the problem can be seen in the cells, and needs no decision

@@ -172,7 +172,7 @@ class TypedColumn:
         reading: Reading = reader(texts, self._layout)
         strays = [text for text in texts if text not in reading.values]
         if reading.problem:
-            self.problem = reading.problem
+            self.problem, self.cleanable = reading.problem, reading.cleanable
         elif strays:
             self._report_strays(cells, strays, len(texts), reader)
         else:

@@ -48,7 +48,7 @@ def load_table(
     """Return the table, and warnings for the user.
 
     `attrs["problems"]` maps each column that could not be read to the reason and the fix.
-    `attrs["cleanable"]` lists those of them that only have a few stray cells, and are text.
+    `attrs["cleanable"]` lists those of them that only have stray cells or mixed units.
     `attrs["spellings"]` has examples of how the file writes each column of dates.
     With `columns`, the table has the same rows but only those of the columns that exist.
     """

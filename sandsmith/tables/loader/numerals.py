@@ -88,6 +88,7 @@ def read_numbers(texts: Iterable[str], layout: Layout) -> Reading:
             whole = not power and "." not in plain and abs(int(plain)) < 2**63
             reading.values[text] = int(plain) if whole else float(plain)
     bare_fraction = any(not n[3] and reading.values.get(text) for text, n in numerals.items())
+    reading.cleanable = not reading.problem
     if len(units) > 1:
         reading.problem = f"mixes units ({examples_of(units)}). Convert it to one unit in the file."
     elif units == ["%"] and bare_fraction:

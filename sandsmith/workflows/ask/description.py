@@ -1,10 +1,12 @@
 """Puts a table's profile into words for a model. No row is ever shown."""
 
+import re
 from collections.abc import Sequence
 
 from sandsmith.core.profile import ColumnProfile, TableProfile
 from sandsmith.tables.search import Match
 
+_ADVICE = re.compile(r"(?<=\.) [^.]*--[a-z][^.]*\.")  # a sentence on a flag, meant for the user
 _MOST_COLUMNS = 80
 _MOST_NAMES = 400
 _MOST_BRIEF_COLUMNS = 40
@@ -30,7 +32,8 @@ def in_full(table: TableProfile, share_values: bool) -> str:
         unlisted = len(others) - _MOST_NAMES
         lines.append(f"Further columns: {names}" + (f" and {unlisted} more" * (unlisted > 0)))
     if _may_show(table, share_values):
-        lines += [f"On reading the file: {note}" for note in table.warnings[:_MOST_NOTES]]
+        notes = (_ADVICE.sub("", note) for note in table.warnings[:_MOST_NOTES])
+        lines += [f"On reading the file: {note}" for note in notes]
     return "\n".join(lines)
 
 
@@ -94,15 +97,20 @@ def _facts(table: TableProfile, column: ColumnProfile) -> list[str]:
     if column.missing:
         facts.append(f"{column.missing:,} missing")
     unique = table.identifies_rows(column)
-    facts.append("different in every row" if unique else f"{column.distinct:,} distinct")
+    if unique and not table.repeated_rows:
+        facts.append("different in every row")
+    else:
+        facts.append(f"{column.distinct:,} distinct" + ", repeated only in the copies" * unique)
     if column.order:
         facts.append(f"the rows are in {column.order} order of it")
     if column.holds_lists:
         facts.append("cells seem to hold lists, written as text")
     if column.cleanable:
-        facts.append("DIRTY: numbers or dates, kept as text because of a few stray cells")
+        facts.append(
+            "DIRTY: text, because of stray cells or mixed units; only a program can use it"
+        )
     elif column.problem:
-        facts.append("UNUSABLE until the user says how to read it")
+        facts.append("UNUSABLE: it can be read in two ways, and the user must say which")
     return facts
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from sandsmith.core.figures import is_number, leaves
 from sandsmith.core.validator import Candidate, Finding, Trial, TrialOutcome, ValidationContext
@@ -31,7 +32,7 @@ async def findings(context: Context, job: Job, call: Call, checks: Sequence[str]
         columns=list(call.spec.needs(call.arguments)),
         values=values,
         parameters=call.arguments,
-        output_schema=call.spec.output_schema,
+        output_schema=_with_charts(call.spec.output_schema),
         order_matters=call.spec.order_matters,
         run=run,
     )
@@ -39,6 +40,13 @@ async def findings(context: Context, job: Job, call: Call, checks: Sequence[str]
     job.checks = list(validators)
     checking = ValidationContext(open_sandbox=runner.open, policy=policy, trial=trial)
     return await check(Candidate(call.code, ENTRY_POINT), validators, checking)
+
+
+def _with_charts(schema: dict[str, Any]) -> dict[str, Any]:
+    """A trial's value holds its charts, under `figures`, beside the answer's fields."""
+    if "properties" not in schema:
+        return schema
+    return {**schema, "properties": {"figures": {}, **schema["properties"]}}
 
 
 def _values(job: Job, call: Call) -> list[str | float]:

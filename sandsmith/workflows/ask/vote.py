@@ -34,7 +34,7 @@ async def agree(
     setting = parts.config.validation.cross_check
     short = _votes_needed(job, len(passed) - len(leaders)) - len(leaders)
     if setting == "off":
-        short = 0 if leaders else parts.config.ask.max_programs
+        short = 0 if leaders else 1
     if 0 < short <= parts.config.ask.max_programs - len(job.programs):
         return "generate", f"{len(leaders)} of {len(job.programs)} agree, so another is needed"
     if short <= 0 or (setting == "if_possible" and len(camps) == 1):
@@ -66,9 +66,9 @@ def _stage(parts: Parts, job: Job, leaders: list[Program], *, outvoted: int, set
         total = len(leaders) + outvoted
         job.warnings.append(f"{len(leaders)} of {total} programs gave this result.")
     trust: Trust = "checked"
-    if job.small_model:
+    if job.small_model:  # whose programs are samples from one prompt, and so not independent
         job.caveats.append(_SMALL_MODEL)
-    if chosen.outcome and chosen.outcome.figures:
+    elif chosen.outcome and chosen.outcome.figures:
         job.warnings.append("A chart cannot be cross-checked.")
     elif job.second_program and settled:
         trust = "cross-checked"
