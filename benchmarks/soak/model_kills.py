@@ -14,12 +14,12 @@ from pathlib import Path
 import httpx
 
 from benchmarks.soak.kills import Command, Outcomes
-from sandsmith.models.embedded.store import FALLBACK_MODEL, Store
+from sandsmith.models.embedded.store import SMALLEST_MODEL, Store
 from tests.ask.tables import orchard
 from tests.models.test_real_servers import free_port
 
 ASK = ("ask", "What is the mean height?", "../orchard.csv", "--json")
-EMBEDDED = ("--model", f"embedded:{FALLBACK_MODEL}")
+EMBEDDED = ("--model", f"embedded:{SMALLEST_MODEL}")
 # The model chooses an intent after `read`, and writes code after `spec`.
 _STEPS = ("read", "spec")
 
@@ -86,7 +86,7 @@ class _LlamaServer:
 def llama_server(trial):
     pull = Command(trial, ["pull", EMBEDDED[1]], {})
     assert pull.end() == 0, pull.told
-    server = _LlamaServer(Store().find(FALLBACK_MODEL).file)
+    server = _LlamaServer(Store().find(SMALLEST_MODEL).file)
     flags = ("--model", "openai-compatible:model", "--base-url", f"{server.url}/v1")
     try:
         server.start()

@@ -105,18 +105,20 @@ class Ollama(ModelServer):
         options = self.options
         tuning = {
             "temperature": request.temperature,
-            "seed": request.seed,
             "num_ctx": context,
             "num_predict": request.max_tokens,
             "num_gpu": options.gpu_layers,
         }
+        tuning = {**_given(tuning), **options.parameters}
+        if request.seed is not None:  # samples must still differ under a seed of the user's
+            tuning["seed"] = request.seed + int(options.parameters.get("seed", 0))
         body = {
             "model": name,
             "messages": [{"role": m.role, "content": m.content} for m in request.messages],
             "format": request.schema,
             "think": options.think if facts.thinks else None,
             "keep_alive": options.keep_alive,
-            "options": {**_given(tuning), **options.parameters},
+            "options": tuning,
             "truncate": False,
             "shift": False,
         }

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from sandsmith.workflows.ask.model_size import ANSWERS, TEST
 from tests.ask.conftest import _only_value
-from tests.ask.test_workflow import PLAN, RIGHT, SECOND
+from tests.ask.test_workflow import PLAN, QUESTION, RIGHT, SECOND
 from tests.models.stand_in import StandIn, completion, delta, events, failure
 
 
 class Model(StandIn):
-    """Confirms what a reader proposes, knows of no width, and never writes a program twice.
+    """Confirms proposals, declines all else but `QUESTION`, and never writes a program twice.
 
     `refuses(prompt)` makes it unavailable, and `most` is the most calls that it had at once.
     """
@@ -44,7 +44,9 @@ class Model(StandIn):
             elif messages[0]["content"] == TEST:
                 reply = ANSWERS
             else:
-                reply = {"decline": "No width."} if "width" in messages[-1]["content"] else PLAN
+                reply = (
+                    PLAN if QUESTION in messages[-1]["content"] else {"decline": "No such column."}
+                )
             text = json.dumps(reply)
         else:
             code = RIGHT if request.body["seed"] == 1 else SECOND

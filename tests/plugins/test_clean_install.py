@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from sandsmith.workflows.ask.model_size import ANSWERS
+from tests.ask.intents import plan
 from tests.conformance.matrix import compare
 
 pytestmark = pytest.mark.install
@@ -70,7 +72,8 @@ def test_a_new_model(shell):
 
 def test_a_new_validator(shell):
     scaffold(shell, "validator")
-    replies = [{"operation": "other"}, {"name": "mean_price"}, TOOL_WITH_A_BARE_EXCEPT]
+    intent = plan("price", answer={"mean": "number"})
+    replies = [{"operation": "other"}, ANSWERS, intent, TOOL_WITH_A_BARE_EXCEPT]
     Path("replies.json").write_text(json.dumps(replies))
     Path(".env").write_text("SANDSMITH_VALIDATION__CROSS_CHECK=off")
     Path("sales.csv").write_text("price\n" + "".join(f"{n * n}\n" for n in range(30)))

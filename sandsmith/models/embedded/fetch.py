@@ -49,7 +49,7 @@ def _fall_back(store: Store, error: SandsmithError) -> Weights:
             f"{error} {second} Check the network, or name a local model: --model embedded:PATH"
         ) from second
     _send(
-        warning=f"{error} Using the smaller and weaker {FALLBACK_MODEL} from now on. "
+        warning=f"{error} Using {FALLBACK_MODEL} from now on. "
         "To try the default again, run: sandsmith pull embedded"
     )
     return weights

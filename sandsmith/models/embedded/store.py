@@ -10,7 +10,8 @@ from pathlib import Path
 from sandsmith.core.errors import ConfigError
 
 DEFAULT_MODEL = "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF"
-FALLBACK_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+FALLBACK_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+SMALLEST_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 # Raise it when records or conversions change, so that old ones are made again.
 _FORMAT = 1
@@ -113,4 +114,5 @@ class Store:
         return self.folder / f"{fingerprint(*sorted(filter(Path.exists, files)))}.gguf"
 
     def _record(self, name: str) -> Path:
-        return self.folder / f"{fingerprint(name or (DEFAULT_MODEL, FALLBACK_MODEL))}.json"
+        # The default's record keeps its released name, so that an upgrade downloads nothing.
+        return self.folder / f"{fingerprint(name or (DEFAULT_MODEL, SMALLEST_MODEL))}.json"
