@@ -52,7 +52,7 @@ class Command:
     @property
     def repairs(self):
         log = (self.folder / ".sandsmith/logs/sandsmith.log").read_text()
-        return len(re.findall(r"INFO repair: ", log))
+        return sum(map(int, re.findall(r"\(repairs: (\d+)\)", log)))
 
     def until(self, condition):
         """Wait for a condition, and return its value; or None, if the command ends first."""

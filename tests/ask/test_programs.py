@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.ask.intents import plan
 from tests.ask.programs import CASES
 
 BROKEN = {"crash", "syntax", "undefined-name", "blocked-import", "timeout"}
@@ -99,3 +100,25 @@ def test_a_wrong_program_is_never_the_answer(desk, name, mistake, record_propert
     record_property("rules", " ".join(wrong))
     assert not BROKEN.intersection(wrong), answer.errors  # it must be plausible
     assert not right, answer.errors  # or the vote would fail whatever the other program did
+
+
+@pytest.mark.parametrize(
+    ("statement", "status"),
+    [
+        ("rows = df[df['variety'] == variety]", "failed"),
+        ("mask = df['variety'].eq(variety); rows = df[mask]", "failed"),
+        ("df[df['variety'] == variety]", "failed"),
+        ("_ = df.query('variety == @variety', inplace=True)", "answered"),
+    ],
+)
+def test_a_filter_that_is_built_and_not_used_is_refused(desk, statement, status):
+    desk.configure(validation={"max_repair_attempts": 0}, ask={"max_programs": 2})
+    code = f"def run(df, variety):\n    {statement}\n    return {{'g': df['girth'].mean()}}"
+    intent = plan("variety", "girth", parameters={"variety": "Cox"})
+    assert desk.ask("Wie dick?", intent, code, code).status == status
+
+
+def test_a_field_that_no_program_fills_is_warned_of(desk):
+    code = "def run(df):\n    return {'n': len(df), 'ratio': None}"
+    answer = desk.ask("Wie viele?", plan(answer={"n": "integer", "ratio": "number"}), code, code)
+    assert "'ratio' has no value." in answer.warnings

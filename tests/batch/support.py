@@ -44,9 +44,7 @@ class Model(StandIn):
             elif messages[0]["content"] == TEST:
                 reply = ANSWERS
             else:
-                reply = (
-                    PLAN if QUESTION in messages[-1]["content"] else {"decline": "No such column."}
-                )
+                reply = PLAN if QUESTION in messages[-1]["content"] else {"decline": "No."}
             text = json.dumps(reply)
         else:
             code = RIGHT if request.body["seed"] == 1 else SECOND

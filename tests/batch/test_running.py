@@ -66,10 +66,8 @@ def test_equal_questions_make_one_tool_within_the_bounds(model, trees, in_use):
     for number, column in enumerate(COLUMNS, 4):
         assert found[number]["result"] == {f"mean_{column}": pytest.approx(trees[column].mean())}
     tools = json.loads(cli("tools", "list", "--all", "--json").stdout)
-    assert [(tool["name"], tool["version"]) for tool in tools] == [
-        (tools[0]["name"], 1),
-        ("my_tool", 1),
-    ]
+    made = [(tool["name"].partition("_")[0], tool["version"]) for tool in tools]
+    assert made == [("mean", 1), ("my", 1)]
     assert sorted(found[n]["usage"]["model_calls"] for n in (1, 2, 3))[:2] == [0, 0]
     # One reading test, three calls for the question, and one for each other distinct question.
     assert len(model.requests) == 1 + 3 + len(MEANS) + 1

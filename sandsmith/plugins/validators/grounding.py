@@ -1,6 +1,7 @@
 """The validator that checks where a tool's result comes from."""
 
 import ast
+import copy
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -28,7 +29,14 @@ class Grounding(TrialValidator):
         if await _is_unmoved(code, trial, value, "df = None"):
             message = "The result was the same with no table at all. Compute it from df."
             return [Finding(rule="ignores-table", message=message)]
-        findings = [*_unused_parameters(tree, trial), *_unused_values(tree, trial)]
+        findings = list(_unused_values(tree, trial))
+        live = _without_unused_results(tree)
+        if unread := _unread_parameters(live, trial):
+            # A statement whose result is unused may still do something, so see if it mattered.
+            same_code = ast.dump(live) == ast.dump(tree)
+            if same_code or await _is_unmoved(ast.unparse(live), trial, value, ""):
+                message = f"The result never uses the parameter {', '.join(unread)}. Use it."
+                findings.append(Finding(rule="ignores-parameter", message=message))
         for name in _unmentioned_columns(tree, trial)[:_MOST_SUSPECTS]:
             if await _is_unmoved(code, trial, value, f"df = df.drop(columns=[{name!r}])"):
                 message = f"The result was the same without the column {name!r}."
@@ -58,15 +66,37 @@ def _texts(tree: ast.AST) -> str:
     return "\n".join(node.value for node in _constants(tree) if isinstance(node.value, str))
 
 
-def _unused_parameters(tree: ast.Module, trial: Trial) -> Iterator[Finding]:
+def _names_read(tree: ast.AST) -> set[str]:
     read = {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+    return read | set(re.findall(r"@(\w+)", _texts(tree)))  # as in df.query("age > @limit")
+
+
+def _unread_parameters(tree: ast.Module, trial: Trial) -> list[str]:
     if any(isinstance(node, ast.arguments) and node.kwarg for node in ast.walk(tree)):
-        return
-    in_queries = set(re.findall(r"@(\w+)", _texts(tree)))  # as in df.query("age > @limit")
-    for name in trial.parameters:
-        if name not in read | in_queries:
-            message = f"The code never reads its parameter {name}, so that has no effect. Use it."
-            yield Finding(rule="ignores-parameter", message=message)
+        return []
+    return [name for name in trial.parameters if name not in _names_read(tree)]
+
+
+def _without_unused_results(tree: ast.Module) -> ast.Module:
+    """Return code without the assignments that nothing reads, such as of a forgotten filter."""
+    live = copy.deepcopy(tree)
+    while True:
+        read = _names_read(live)
+        unused = [
+            node
+            for node in ast.walk(live)
+            if (isinstance(node, ast.Assign) and _is_unread(node.targets, read))
+            or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Subscript))
+            if not isinstance(node.value, ast.Constant)
+        ]
+        if not unused:
+            return live
+        for node in unused:
+            node.value = ast.Constant(None)
+
+
+def _is_unread(targets: list[ast.expr], read: set[str]) -> bool:
+    return all(isinstance(target, ast.Name) and target.id not in read for target in targets)
 
 
 def _unused_values(tree: ast.Module, trial: Trial) -> Iterator[Finding]:

@@ -150,4 +150,4 @@ def _swallows(handler: ast.ExceptHandler) -> bool:
     caught = {
         n.id for n in ast.walk(handler.type or ast.Name("Exception")) if isinstance(n, ast.Name)
     }
-    return bool(caught & {"Exception", "BaseException", "KeyError", "AttributeError", "NameError"})
+    return bool(caught & {"Exception", "BaseException", "NameError"})

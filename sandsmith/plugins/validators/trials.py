@@ -59,7 +59,12 @@ class Output(TrialValidator):
             message = f"The result{place} has the wrong form: {_shortened(error.message)}."
             return [Finding(rule="output-schema", message=message)]
         if any(leaf is not None for leaf in leaves(value)):
-            return []
+            fields = value.items() if isinstance(value, dict) else ()
+            return [
+                Finding(rule="empty-field", message=f"{name!r} has no value.", severity="warning")
+                for name, item in fields
+                if item is None
+            ]
         if isinstance(value, dict) and [] in value.values():  # nothing may be the right list
             message = "The answer is an empty list: no row met the conditions."
             return [Finding(rule="empty-list", message=message, severity="warning")]
@@ -87,7 +92,7 @@ class Stability(TrialValidator):
             if moved.result.status != "ok" or not same(_undrawn(value), _undrawn(moved.value)):
                 message = (
                     "The result changed when the table's rows were put in another order. "
-                    "There may be a tie, which their order settled."
+                    "It rests on that order, as it does when the first row wins a tie."
                 )
                 return [Finding(rule="depends-on-order", message=message, severity="warning")]
         return []

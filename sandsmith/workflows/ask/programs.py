@@ -59,8 +59,9 @@ async def validate(
             rewrite = partial(write, parts, job, number)
             await settle(program.draft, partial(_check, context, job, program), rewrite, attempts)
             program.validated = True
-            errors = program.draft.errors
-            notes.append(in_words(errors[0]) if errors else "passed")
+            errors, repairs = program.draft.errors, program.draft.repairs
+            note = in_words(errors[0]) if errors else "passed"
+            notes.append(f"(repairs: {repairs}) {note}" if repairs else note)
     return "agree", "; ".join(notes)
 
 
