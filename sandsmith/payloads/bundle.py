@@ -3,12 +3,9 @@
 import ast
 import builtins
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-
-# A plugin may give its own module's text. What that does with these belongs to the host.
-_HOST_NAMES = frozenset({"__file__", "__name__"})
 
 
 @dataclass(frozen=True)
@@ -19,6 +16,8 @@ class _Statement:
         binds: The module's names that it sets.
         uses: The names that it may take from the module.
         acts: Running it may do more than set its names, as `TABLE.update(...)` does.
+        defines: It is a function, a class, or an assignment to plain names.
+        for_host: It needs Sandsmith, or its own file. A plugin may give its whole module's text.
         package: For an import, where it imports from.
     """
 
@@ -26,6 +25,8 @@ class _Statement:
     binds: frozenset[str]
     uses: frozenset[str] = frozenset()
     acts: bool = False
+    defines: bool = False
+    for_host: bool = False
     package: str | None = None
 
 
@@ -33,15 +34,19 @@ def bundle(own: Iterable[str], user: str, foreign: str = "") -> str:
     """Return what `user` needs of some modules, as they were written, and then `user`.
 
     `own` modules are Sandsmith's, in which a statement only ever sets its names. Of a `foreign`
-    module, every statement that may have another effect is kept too, in its place.
+    module, every statement that may change what is needed is kept too, in its place.
     """
     ours = [statement for text in own for statement in _statements(text)]
     theirs = _statements(foreign)
-    acting = [statement for statement in theirs if statement.acts]
-    needed = _closure([*ours, *theirs], _names(ast.parse(user)).union(*(s.uses for s in acting)))
-    kept = [s for s in ours if s.binds & needed] + [s for s in theirs if s.acts or s.binds & needed]
+    needed = _closure([*ours, *theirs], _names(ast.parse(user)))
+    acting: list[_Statement] = []
+    while more := [s for s in theirs if s not in acting and _may_change(s, needed, theirs)]:
+        acting += more
+        needed = _closure([*ours, *theirs], frozenset(needed).union(*(s.uses for s in more)))
+    foreign_kept = [s for s in theirs if s in acting or s.binds & needed]
+    kept = [s for s in ours if s.binds & needed] + foreign_kept
     # Imports go to the top, unless their place among the other statements could matter.
-    stay = {id(statement) for statement in theirs} if _imports_matter(theirs) else set()
+    stay = {id(statement) for statement in theirs} if _imports_matter(foreign_kept) else set()
     future = [s.text for s in kept if s.package == "__future__"]
     kept = [s for s in kept if s.package != "__future__"]
     imports = sorted({(s.package, s.text) for s in kept if s.package and id(s) not in stay})
@@ -81,10 +86,22 @@ def rename(own: str, names: Mapping[str, str]) -> str:
     return "".join(kept) + ast.unparse(tree)
 
 
+def _may_change(statement: _Statement, needed: set[str], module: Sequence[_Statement]) -> bool:
+    """Say whether running a statement could alter something of its module's that is needed."""
+    if not statement.acts or statement.for_host:
+        return False
+    if statement.package:
+        return True
+    reached = _closure(list(module), statement.uses) & needed
+    # A definition such as `EDGES = np.arange(9)` only uses the libraries that it names.
+    at_stake = (s for s in module if not (statement.defines and s.package))
+    return any(s.binds & reached for s in at_stake)
+
+
 def _imports_matter(statements: Iterable[_Statement]) -> bool:
     seen: dict[str, str] = {}
     for statement in statements:
-        if statement.acts and statement.package != "__future__":
+        if statement.acts and not statement.defines and statement.package != "__future__":
             return True
         for name in statement.binds:
             if statement.package and seen.get(name, statement.text) != statement.text:
@@ -102,28 +119,32 @@ def _closure(statements: list[_Statement], wanted: frozenset[str]) -> set[str]:
 
 @lru_cache(maxsize=64)
 def _statements(source: str) -> tuple[_Statement, ...]:
-    """Return a module's statements, but for its docstring and those that need the host."""
+    """Return a module's statements, but for its docstring and its imports of Sandsmith."""
     found: list[_Statement] = []
-    host = set(_HOST_NAMES)
+    host = {"__file__"}
     tree, lines = ast.parse(source), source.replace("\r\n", "\n").split("\n")
     defined = {name for node in tree.body if not _is_import(node) for name in _bound(node)}
     for node in tree.body:
+        if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
+            continue
         if isinstance(node, ast.Import | ast.ImportFrom):
             for statement in _imports(node):
                 if statement.package == "sandsmith":
                     host |= statement.binds - defined
                 else:
                     found.append(statement)
-        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            continue
-        elif host & {part.id for part in _run_on_import(node) if isinstance(part, ast.Name)}:
-            host |= _bound(node)
-        else:
-            shares_line = sum(n.lineno <= node.lineno <= _end(n) for n in tree.body) > 1
-            shares_line |= sum(n.lineno == _end(node) for n in tree.body if n is not node) > 0
-            start = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-            text = ast.unparse(node) if shares_line else "\n".join(lines[start - 1 : _end(node)])
-            found.append(_Statement(text, _bound(node), _names(node), _acts(node)))
+        elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            for_host = _is_for_host(node, host)
+            host |= _bound(node) if for_host else set()
+            neighbours = (other for other in tree.body if other is not node)
+            if any(n.lineno <= _end(node) and node.lineno <= _end(n) for n in neighbours):
+                text = ast.unparse(node)  # it shares a line
+            else:
+                start = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+                text = "\n".join(lines[start - 1 : _end(node)])
+            defines = _is_definition(node)
+            acts = not defines or any(map(_is_call, _run_on_import(node)))
+            found.append(_Statement(text, _bound(node), _names(node), acts, defines, for_host))
     return tuple(found)
 
 
@@ -148,15 +169,22 @@ def _end(node: ast.stmt) -> int:
     return node.end_lineno or node.lineno
 
 
-def _acts(node: ast.stmt) -> bool:
-    if not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Assign | ast.AnnAssign):
-        return True
-    if getattr(node, "decorator_list", ()):
+def _is_definition(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        stored = (n for n in ast.walk(node) if isinstance(getattr(n, "ctx", None), ast.Store))
+        return not any(isinstance(target, ast.Subscript | ast.Attribute) for target in stored)
+    return isinstance(node, ast.FunctionDef | ast.ClassDef)
+
+
+def _is_call(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) or bool(getattr(node, "decorator_list", ()))
+
+
+def _is_for_host(node: ast.stmt, host_names: set[str]) -> bool:
+    if isinstance(node, ast.If) and "__name__" in _names(node.test):
         return True
     return any(
-        isinstance(part, ast.Call)
-        or (isinstance(part, ast.Subscript | ast.Attribute) and isinstance(part.ctx, ast.Store))
-        for part in _run_on_import(node)
+        isinstance(part, ast.Name) and part.id in host_names for part in _run_on_import(node)
     )
 
 

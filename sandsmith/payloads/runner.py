@@ -21,13 +21,17 @@ class Unfit(Exception):
     """The table is not one that the tool can take."""
 
 
-def check_fit(df: pd.DataFrame, needs: Mapping[str, str]) -> None:
-    """Refuse a table that lacks a column, or holds the wrong kind of value in it."""
+def check_fit(df: pd.DataFrame, needs: Mapping[str, str], cleans: bool = False) -> None:
+    """Refuse a table that lacks a column, or holds the wrong kind of value in it.
+
+    A dirty column is text. It suits a tool that wants text there, or one that `cleans`.
+    """
     for name, kind in needs.items():
         if name not in df.columns:
             raise Unfit(f"The table has no column '{name}'.")
-        cleans = kind == "text" and name in df.attrs.get("cleanable", ())
-        if (problem := df.attrs.get("problems", {}).get(name)) and not cleans:
+        takes_text = kind == "text" or (cleans and kind == "any")
+        usable = takes_text and name in df.attrs.get("cleanable", ())
+        if (problem := df.attrs.get("problems", {}).get(name)) and not usable:
             raise Unfit(problem)
         if df[name].dtype.kind not in DTYPE_KINDS.get(kind, df[name].dtype.kind):
             raise Unfit(f"The column '{name}' must hold {kind} values, and it does not.")
@@ -121,7 +125,7 @@ def run_job(load: Callable[[], tuple[pd.DataFrame, list[str]]], job_text: str) -
     job = json.loads(job_text)
     try:
         df, told = load()
-        check_fit(df, job["needs"])
+        check_fit(df, job["needs"], job["cleans"])
     except (Unfit, ValueError) as error:
         outcome: dict[str, Any] = {"refusal": str(error)}
     else:

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 _LONGEST_PHRASE = 6
 _MOST_PHRASES = 400
-_MOST_COMPARED = 20_000  # in a column with more values, only cells that share a word are compared
+# Shared among the columns. Of a column with more values, those that share a word are compared.
+_MOST_COMPARED = 60_000
+_LEAST_COMPARED = 300
 _MOST_PER_COLUMN = 6
 _MOST_MATCHES = 24
 _LEAST_LIKENESS = 82
@@ -40,9 +42,12 @@ def matching_cells(table: pd.DataFrame, question: str) -> list[Match]:
     """Return the closest cells of the text columns, closest first."""
     phrases = _phrases(question)
     found: list[Match] = []
-    for name in table.columns:
-        if table[name].dtype.kind in "OTU":
-            found += _closest(list(_matches(name, table[name], phrases)), _MOST_PER_COLUMN)
+    names = [name for name in table.columns if table[name].dtype.kind in "OTU"]
+    for name in names:
+        counts = table[name].value_counts()
+        if len(counts) > (most := max(_MOST_COMPARED // len(names), _LEAST_COMPARED)):
+            counts = _sharing_a_word(counts, phrases, most)
+        found += _closest(list(_matches(name, counts, phrases)), _MOST_PER_COLUMN)
     return _closest(found, _MOST_MATCHES)
 
 
@@ -58,11 +63,9 @@ def matching_names(names: Sequence[str], question: str) -> list[str]:
     return sorted(scores, key=lambda name: -scores[name])
 
 
-def _matches(name: str, cells: pd.Series, phrases: list[str]) -> Iterator[Match]:
-    counts = cells.value_counts()
-    if len(counts) > _MOST_COMPARED:
-        counts = _sharing_a_word(counts, phrases)
+def _matches(name: str, counts: pd.Series, phrases: list[str]) -> Iterator[Match]:
     texts = [_plain(text[:200]) for text in counts.index.tolist()]
+    padded, everything = [f" {text}" for text in texts], " ".join(["", *texts])
     scores: dict[int, float] = {}
     for phrase in phrases:
         loose = len(phrase) >= _SHORTEST_LOOSE and not phrase.isdigit()
@@ -70,7 +73,10 @@ def _matches(name: str, cells: pd.Series, phrases: list[str]) -> Iterator[Match]
         for _, score, at in process.extract(phrase, texts, scorer=fuzz.ratio, score_cutoff=least):
             scores[at] = max(score, scores.get(at, 0))
         # A phrase may also be part of a longer cell, as a surname is of a name.
-        holding = [at for at, text in enumerate(texts) if loose and f" {phrase}" in f" {text}"]
+        sought = f" {phrase}"
+        if not loose or sought not in everything:
+            continue
+        holding = [at for at, text in enumerate(padded) if sought in text]
         for at in holding[:_MOST_PER_COLUMN]:
             share = len(phrase) / len(texts[at])
             scores[at] = max(60 + 20 * share + 15 / len(holding), scores.get(at, 0))
@@ -78,14 +84,14 @@ def _matches(name: str, cells: pd.Series, phrases: list[str]) -> Iterator[Match]
         yield Match(column=name, value=counts.index[at][:200], rows=counts.iloc[at], likeness=score)
 
 
-def _sharing_a_word(counts: pd.Series, phrases: list[str]) -> pd.Series:
+def _sharing_a_word(counts: pd.Series, phrases: list[str], most: int) -> pd.Series:
     """Keep the values that hold a word of the question. Rarer words come first."""
     import pandas as pd
 
     lowered = counts.index.str.lower()
     words = sorted((phrase for phrase in phrases if " " not in phrase), key=len, reverse=True)
     found = [counts[lowered.str.contains(word, regex=False)] for word in words[:30]]
-    kept: pd.Series = pd.concat([counts[:0], *sorted(found, key=len)])[:_MOST_COMPARED]
+    kept: pd.Series = pd.concat([counts[:0], *sorted(found, key=len)])[:most]
     return kept[~kept.index.duplicated()]
 
 

@@ -48,6 +48,8 @@ def test_the_model_is_offered_a_plugins_recipe(desk, trees):
         ({"recipe": {**MEAN, "metrics": [{"function": "sum", "column": "plot"}]}}, "has no sum"),
         ({"recipe": {**MEAN, "group_by": [{"function": "year", "of": ["girth"]}]}}, "cannot be"),
         ({"recipe": {**MEAN, "filters": [{"column": "girth", "test": ">", "value": "5"}]}}, "'5'"),
+        ({"recipe": {**MEAN, "settings": {"within": "plot"}}}, "such as 0"),
+        ({"recipe": {**MEAN, "settings": {"percent": "false"}}}, "such as False"),
         ({"recipe": {**MEAN, "operation": "shape"}}, "does not take metrics"),
         ({"recipe": {"operation": "outliers", "columns": {"column": "plot"}}}, "must hold numbers"),
     ],
@@ -69,6 +71,23 @@ def test_a_recipe_that_gives_no_answer_does_not_limit_the_model(desk):
     assert answer.trust == "cross-checked"
     assert "The recipe anova gave no answer" in desk.prompts_sent()
     assert desk.statuses() == ["rejected", "active"]
+
+
+def test_the_same_holds_when_that_recipes_tool_is_already_stored(desk):
+    def taller(least):
+        return {"recipe": {**MEAN, "filters": [{"column": "height", "test": ">", "value": least}]}}
+
+    assert desk.ask("Große?", taller(5)).trust == "recipe"
+    assert desk.ask("Riesen?", taller(99), {"decline": "None is."}).errors == ["None is."]
+    assert desk.statuses() == ["active"]
+
+
+def test_a_row_that_a_program_returns_is_not_quoted_to_the_model(desk, trees):
+    slip = "def run(df):\n    return {'g': df.loc[df['height'].idxmax()]}"
+    assert desk.ask(QUESTION, plan("height"), slip, SECOND, FIRST).status == "answered"
+    told = desk.player.requests[-1].messages[-1].content
+    assert "is of type dict" in told
+    assert str(trees.loc[trees["height"].idxmax(), "girth"]) not in told
 
 
 @pytest.mark.parametrize("pick", [0, 2, 3])

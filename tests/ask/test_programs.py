@@ -118,6 +118,12 @@ def test_a_filter_that_is_built_and_not_used_is_refused(desk, statement, status)
     assert desk.ask("Wie dick?", intent, code, code).status == status
 
 
+def test_a_hundred_percent_is_no_invented_figure(desk):
+    first = "def run(df):\n    return {'g': 100 * df['height'].notna().mean()}"
+    second = "def run(df):\n    return {'g': df['height'].count() / len(df) * 100}"
+    assert desk.ask("Wie vollständig?", plan("height"), first, second).result == {"g": 100}
+
+
 def test_a_field_that_no_program_fills_is_warned_of(desk):
     code = "def run(df):\n    return {'n': len(df), 'ratio': None}"
     answer = desk.ask("Wie viele?", plan(answer={"n": "integer", "ratio": "number"}), code, code)

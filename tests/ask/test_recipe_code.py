@@ -27,6 +27,9 @@ TALL = {
         "ROWS = 6\nK = ROWS",
         "import math as operator\nK = operator.factorial(3)",
         "def int(): return 6\nK = int()",
+        "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import sandsmith\nK = 6",
+        "import pluggy\nmark = pluggy.HookimplMarker('x')\n@mark\ndef hook(): ...\nK = 6",
+        "K = 2 + len(__name__)\nif __name__ == '__main__':\n    print(K)",
         "from sandsmith.core import Recipe\nK = 6\nR = Recipe(code=open(__file__).read())",
     ],
 )

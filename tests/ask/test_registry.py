@@ -113,6 +113,8 @@ def test_a_stored_registry_of_each_format_opens_and_runs(desk, trees, stored):
     }
     again = desk.ask("What is the geometric mean of height?")
     assert (again.reused, again.usage["model_calls"]) == (True, 0)
+    recipe = desk.ask("Mean girth")
+    assert (recipe.reused, recipe.tool.name, recipe.trust) == (True, "mean", "recipe")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sandsmith.core import InputError
+from sandsmith.core import InputError, Recipe
 from sandsmith.workflows.ask.stored_tools import exported
 from tests.ask.intents import plan
 
@@ -92,6 +92,42 @@ def test_model_code_is_reused_and_cross_checked_again(desk, trees):
     assert (other.reused, other.trust, other.usage["model_calls"]) == (True, "cross-checked", 1)
     assert other.result == {"rms": pytest.approx(expected)}
     assert other.method.startswith("Quadratic mean of branches (least: 60)")
+
+
+def test_a_question_is_read_again_when_a_row_is_no_longer_what_it_was(desk):
+    count = {"recipe": {"operation": "aggregate", "metrics": [{"function": "count"}]}}
+    for rows, status in (("1\n2\n", "answered"), ("1\n2\n1\n", "declined")):
+        lines = (f"{buyer},{n}.5\n" for n, buyer in enumerate(rows.split()))
+        Path("sales.csv").write_text("buyer,price\n" + "".join(lines))
+        intent = count if status == "answered" else {"decline": "Read again."}
+        assert desk.ask("Wie viele Käufer?", intent, data="sales.csv").status == status
+
+
+def test_an_answer_that_was_only_checked_is_not_recalled_under_stricter_settings(desk):
+    desk.configure(validation={"cross_check": "off"})
+    assert desk.ask(RMS_QUESTION, RMS_PLAN, RMS).trust == "checked"
+    assert desk.ask(RMS_QUESTION).reused
+    desk.configure()
+    assert desk.ask(RMS_QUESTION, RMS_PLAN, RMS, NORM).trust == "cross-checked"
+
+
+def test_a_corrected_recipe_replaces_the_remembered_one(desk):
+    for figure in (1, 2):
+        code = f"def size(df):\n    return {{'n': len(df) * {figure}}}"
+        desk.recipes = {"size": Recipe(code=code, method="size")}
+        assert desk.ask("Wie groß?", {"recipe": {"operation": "size"}}).result == {
+            "n": 120 * figure
+        }
+
+
+def test_an_altered_tool_keeps_its_second_program_and_its_assumptions(desk):
+    first = desk.ask(RMS_QUESTION, {**RMS_PLAN, "assumptions": ["Over {least}."]}, RMS, NORM)
+    path = Path(first.tool.path)
+    path.write_text(path.read_text() + "\n# read by me\n")
+    call = {"name": first.tool.name, "arguments": {"column": "height", "least": 60}}
+    again = desk.ask(RMS_QUESTION.replace("50", "60"), {"tool": call})
+    assert (again.tool.version, again.method.endswith("Assumed: Over 60.")) == (2, True)
+    assert desk.registry.get(first.tool.name).report["second_program"].strip() == NORM
 
 
 def test_a_near_tool_is_offered_but_never_served_unasked(desk):

@@ -120,6 +120,7 @@ def test_with_no_majority_each_program_is_shown_with_its_reading(desk, trees):
         ("if_possible", [RIGHT, WRONG], None),
         ("required", [RIGHT, CRASH], None),
         ("required", [RIGHT, f"# again\n{RIGHT}"], "checked"),
+        ("required", [WRONG, WRONG.replace("The plain", "The")], "checked"),
     ],
 )
 def test_trust_without_a_different_program_that_agrees(desk, setting, programs, trust):

@@ -120,7 +120,15 @@ def _typed_figures(tree: ast.Module, trial: Trial, value: Any) -> list[float]:
     """
     in_question = map(float, re.findall(r"\d+(?:\.\d+)?", trial.question))
     given = {0, 1, *in_question, *filter(is_number, leaves(dict(trial.parameters)))}
-    written = {node.value for node in _constants(tree) if is_number(node.value)} - given
+    # In `100 * share`, the result may rightly be 100.
+    operands = {
+        id(operand)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.BinOp) and _names_read(node)
+        for operand in (node.left, node.right)
+    }
+    literals = (node.value for node in _constants(tree) if id(node) not in operands)
+    written = set(filter(is_number, literals)) - given
     return sorted(written & {abs(leaf) for leaf in leaves(value) if is_number(leaf)})
 
 

@@ -56,7 +56,7 @@ class Output(TrialValidator):
 
         if error := best_match(Draft202012Validator(trial.output_schema).iter_errors(value)):
             place = "".join(f"[{part!r}]" for part in error.absolute_path)
-            message = f"The result{place} has the wrong form: {_shortened(error.message)}."
+            message = f"The result{place} has the wrong form: {_complaint(error)}."
             return [Finding(rule="output-schema", message=message)]
         if any(leaf is not None for leaf in leaves(value)):
             fields = value.items() if isinstance(value, dict) else ()
@@ -72,9 +72,12 @@ class Output(TrialValidator):
         return [Finding(rule="empty-result", message=message)]
 
 
-def _shortened(message: str) -> str:
-    """A schema's complaint quotes the value first, and says what is wrong last."""
-    return message if len(message) < 240 else f"{message[:120]} ... {message[-120:]}"
+def _complaint(error: Any) -> str:
+    """Say what a schema refused without quoting it, since it may be a whole row of the table."""
+    if error.validator in ("required", "additionalProperties"):
+        return str(error.message[:200])
+    found = type(error.instance).__name__
+    return f"it is of type {found}, and must have the {error.validator} {error.validator_value}"
 
 
 class Stability(TrialValidator):

@@ -33,11 +33,9 @@ async def adopt(context: Context, job: Job, tool: Tool, arguments: dict[str, Any
     if draft.errors:
         _refuse(context, job, tool, altered=edited is not None)
         return False
-    trust: Trust | None
     if edited is not None:
         tool = _new_version(context, job, tool, edited)
-        trust = tool.trust
-    elif (trust := await _trust(context, job, tool, call)) is None:
+    if (trust := await _trust(context, job, tool, call)) is None:
         return False
     job.tool, job.spec, job.arguments = tool, tool.spec, arguments
     job.trust, job.reused = trust, True
@@ -45,16 +43,15 @@ async def adopt(context: Context, job: Job, tool: Tool, arguments: dict[str, Any
 
 
 async def _trust(context: Context, job: Job, tool: Tool, call: Call) -> Trust | None:
-    """Cross-check a tool again, on this file. None: a question needs new programs instead."""
-    second = tool.report.get("second_program")
+    """Run a tool on this file, and cross-check it again. None: a question needs other code."""
+    outcome = (await (await context.runner(job)).run(call)).outcome
+    if outcome is None or not outcome.is_answer:
+        return None if job.question else tool.trust
     if call.vetted:
         return "recipe"
-    # An older tool's second program has neither its parameters nor the shape of its answer.
-    comparable = second and (tool.spec.answer or tool.origin == "edited")
-    if tool.trust != "cross-checked" or not comparable:
-        ran = (await (await context.runner(job)).run(call)).outcome
-        return "checked" if ran or not job.question else None
-    if await _agrees(context, job, call, str(second)):
+    if (second := _second_program(tool)) is None:
+        return "checked"
+    if await _agrees(context, job, call, second):
         return "cross-checked"
     job.warnings.append(f"The tool {tool.name} is not confirmed by its second program here.")
     return None if job.question else "checked"
@@ -78,11 +75,17 @@ def _refuse(context: Context, job: Job, tool: Tool, *, altered: bool) -> None:
 
 
 def _new_version(context: Context, job: Job, tool: Tool, edited: str) -> Tool:
-    """The code that was replaced becomes the second program, if it was itself confirmed."""
+    """An altered recipe is checked against the vetted code, and other code as it was before."""
     registry = context.parts.registry
     job.warnings.append(f"The tool {tool.name} was altered, so it was validated again.")
-    confirmed = tool.trust != "checked" and (tool.is_recipe or tool.spec.answer)
-    job.second_program = tool.code if confirmed else None
+    job.second_program = tool.code if tool.is_recipe else _second_program(tool)
     added = registry.draft(tool.spec, edited, "edited", tool.question, tool.name)
-    trust = "cross-checked" if confirmed else "checked"
+    trust = "cross-checked" if job.second_program else "checked"
     return registry.move(added, "staged", trust=trust, report=job.report())
+
+
+def _second_program(tool: Tool) -> str | None:
+    """An older tool's has neither its parameters nor the shape of its answer, so it is no use."""
+    comparable = tool.spec.answer or tool.origin == "edited"
+    second: str | None = tool.report.get("second_program")
+    return second if comparable and tool.trust == "cross-checked" else None

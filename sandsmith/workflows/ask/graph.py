@@ -13,7 +13,7 @@ from langgraph.types import Checkpointer, Command
 from typing_extensions import TypedDict  # before Python 3.12, pydantic accepts only this one
 
 from sandsmith.core.errors import SandsmithError
-from sandsmith.workflows.ask import intent, look, programs, results, reuse, spec, vote
+from sandsmith.workflows.ask import intent, look, programs, recall, results, reuse, spec, vote
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.projection import projected
@@ -67,7 +67,7 @@ class AskState(AskOutput):
 # A step's return type lists where it can lead. An error leads from any of them to `project`.
 _STEPS: tuple[Work, ...] = (
     look.read,
-    reuse.recall,
+    recall.recall,
     intent.intent,
     spec.spec,
     reuse.gap_check,

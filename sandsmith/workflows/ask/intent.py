@@ -22,7 +22,6 @@ from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.model_size import is_small
 from sandsmith.workflows.ask.proposals import is_confirmed, proposal
 from sandsmith.workflows.ask.recipe_choice import completed, offer, reading_mistakes
-from sandsmith.workflows.ask.reuse import has_columns_for
 from sandsmith.workflows.parts import Parts
 
 # What a small model may say of the answer, and the field that programs then return.
@@ -111,7 +110,7 @@ def _near_tools(parts: Parts, job: Job) -> dict[str, Tool]:
         return {}
     near = parts.registry.near(job.question, 4 * _NEAR_TOOLS)
     # A tool with no calculation is known only by its question, which is too little to judge by.
-    usable = [t for t in near if t.spec.calculation and has_columns_for(job, t.spec.columns)]
+    usable = [t for t in near if t.spec.calculation and job.has(t.spec.columns)]
     return {tool.name: tool for tool in usable[:_NEAR_TOOLS]}
 
 
@@ -120,6 +119,7 @@ def _offer_tool(tool: Tool) -> dict[str, object]:
     return {
         "name": tool.name,
         "calculation": spec.calculation,
+        "assumptions": spec.assumptions,
         "parameters": [p.model_dump(include={"name", "type", "default"}) for p in spec.parameters],
         "answer": [field.model_dump(exclude_defaults=True) for field in spec.answer],
     }
@@ -147,7 +147,7 @@ def _call_mistakes(job: Job, call: ToolCall, tools: dict[str, Tool]) -> Iterator
         yield f"Give exactly these arguments: {', '.join(spec.defaults()) or 'none'}."
     elif wrong := [p for p in spec.parameters if not fits(p, call.arguments[p.name])]:
         yield f"The argument {wrong[0].name} must be of type {wrong[0].type}."
-    elif not has_columns_for(job, spec.needs(call.arguments)):
+    elif not job.has(spec.needs(call.arguments)):
         yield "A column among the arguments is missing, or of another type than the tool needs."
 
 

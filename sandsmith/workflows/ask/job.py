@@ -3,7 +3,7 @@
 import hashlib
 import json
 import secrets
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Program(BaseModel):
-    """One candidate for a tool's code. If it passes its checks, it has an `outcome`."""
+    """One candidate for a tool's code. `outcome` is what it gave on the whole file."""
 
     draft: Draft
     validated: bool = False
@@ -120,6 +120,11 @@ class Job(BaseModel):
         read = self.reading or self.plan or self.call
         operation = self.tool.spec.operation if self.tool and self.tool.is_recipe else "other"
         return {"operation": operation, **(read.model_dump(exclude_defaults=True) if read else {})}
+
+    def has(self, needs: Mapping[str, str]) -> bool:
+        """Say whether the table has these columns, each holding the kind of value given."""
+        present = {column.name for column in self.profile.columns}
+        return all(c in present and kind in ("any", self.holds(c)) for c, kind in needs.items())
 
     def holds(self, column: str) -> Holds:
         kind = self.profile.column(column).type

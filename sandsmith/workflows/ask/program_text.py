@@ -27,6 +27,24 @@ def summary(code: str) -> str:
     return ast.unparse(getattr(run.body[0], "value", None) or run.body[0])
 
 
+def same_program(first: str, second: str) -> bool:
+    """Say whether two programs differ only in docstrings, layout and their variables' names."""
+    return _essence(first) == _essence(second)
+
+
+def _essence(code: str) -> str:
+    tree = ast.Module(_statements(code), [])
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    own = list(dict.fromkeys(name.id for name in names if isinstance(name.ctx, ast.Store)))
+    for name in names:
+        if name.id in own:
+            name.id = f"variable {own.index(name.id)}"
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return ast.dump(tree)
+
+
 def _statements(code: str) -> list[ast.stmt]:
     try:
         return ast.parse(code).body

@@ -11,8 +11,13 @@ from sandsmith.workflows.ask.job import Job, Program
 from sandsmith.workflows.ask.program_text import columns_named
 from sandsmith.workflows.ask.recipe_tool import compose
 from sandsmith.workflows.ask.results import reject
-from sandsmith.workflows.ask.table_runner import Call, why
-from sandsmith.workflows.ask.validation import PROGRAM_CHECKS, RECIPE_CHECKS, findings
+from sandsmith.workflows.ask.table_runner import Call
+from sandsmith.workflows.ask.validation import (
+    PROGRAM_CHECKS,
+    RECIPE_CHECKS,
+    findings,
+    findings_on_whole_file,
+)
 from sandsmith.workflows.ask.writing import write
 from sandsmith.workflows.repair import Draft, in_words, settle
 
@@ -78,13 +83,8 @@ async def _check(context: Context, job: Job, program: Program, code: str) -> lis
     found = await findings(context, job, call, PROGRAM_CHECKS)
     if any(finding.severity == "error" for finding in found):
         return found
-    run = await (await context.runner(job)).run(call)
-    if run.outcome is None:
-        return [*found, Finding(rule="crash", message=f"On the whole file: {why(run.result)}")]
-    if job.spec.chart and not run.outcome.figures:
-        return [*found, Finding(rule="no-chart", message="No chart was left open. Draw it.")]
-    program.outcome = run.outcome
-    return found
+    program.outcome = (await (await context.runner(job)).run(call)).outcome
+    return list(dict.fromkeys([*found, *await findings_on_whole_file(context, job, call)]))
 
 
 async def _validate_recipe(

@@ -41,7 +41,9 @@ def offer(name: str, recipe: Recipe) -> str:
     for setting in recipe.settings:
         choices = " or ".join(map(repr, dict.fromkeys(setting.choices.values())))
         if setting.name not in _PARTS:
-            settings.append(f"{setting.name} ({choices or defaults.get(setting.name) or 'any'})")
+            default = defaults.get(setting.name)
+            hint = choices or ("optional" if default is None else f"default {default!r}")
+            settings.append(f"{setting.name} ({hint})")
     lists = {
         "columns": roles,
         "takes": [setting.name for setting in recipe.settings if setting.name in _PARTS],
@@ -131,13 +133,24 @@ def _setting_mistakes(reading: Reading, recipe: Recipe) -> Iterator[str]:
     roles = {role.name for role in recipe.roles}
     if "order_by" in roles and bool(reading.sort) != ("order_by" in reading.columns):
         yield f"{name} takes sort and the column order_by together."
-    known = (declared.keys() | _parameters(name, recipe).keys()) - roles - set(_PARTS)
+    defaults = _parameters(name, recipe)
+    known = (declared.keys() | defaults.keys()) - roles - set(_PARTS)
     for key, value in reading.settings.items():
         choices = list(declared[key].choices.values()) if key in declared else []
         if key not in known or not key.isidentifier():
             yield f"{name} has no setting {key!r}."
         elif choices and value not in choices:
             yield f"The setting {key} cannot be {value!r}."
+        elif not choices and not _is_like(defaults.get(key), value):
+            yield f"The setting {key} takes a value such as {defaults[key]!r}, not {value!r}."
+        elif key == "within" and value not in range(len(reading.group_by)):
+            yield "within counts grouping columns, and must leave one to rank."
+
+
+def _is_like(default: Any, value: Any) -> bool:
+    if is_number(default):
+        return is_number(value)
+    return not isinstance(default, bool | str) or isinstance(value, type(default))
 
 
 def _metric_mistakes(metric: Metric, table: TableProfile) -> Iterator[str]:
@@ -180,8 +193,8 @@ def _is_of(kind: str, value: Any) -> bool:
     return isinstance(value, str)
 
 
-def _parameters(name: str, recipe: Recipe) -> dict[str, str]:
-    """Return the keywords of a recipe's function, each with its default in words."""
+def _parameters(name: str, recipe: Recipe) -> dict[str, Any]:
+    """Return the keywords of a recipe's function, each with its default if that is a literal."""
     function = next(
         (
             node
@@ -195,5 +208,5 @@ def _parameters(name: str, recipe: Recipe) -> dict[str, str]:
     given = function.args
     defaults = [*[None] * (len(given.args) - len(given.defaults)), *given.defaults]
     pairs = zip([*given.args, *given.kwonlyargs], [*defaults, *given.kw_defaults], strict=True)
-    found = {arg.arg: f"default {ast.unparse(value)}" if value else "" for arg, value in pairs}
+    found = {arg.arg: d.value if isinstance(d, ast.Constant) else None for arg, d in pairs}
     return dict(list(found.items())[1:])

@@ -306,7 +306,7 @@ def _description(shape: Reading, recipe: Recipe) -> str:
         by = f" in {shape.columns['order_by']}" if "order_by" in shape.columns else ""
         kept = (
             f"place {shape.limit} from the"
-            if "last_only" in shape.settings
+            if shape.settings.get("last_only")
             else f"the {shape.limit}"
         )
         text += f", keeping {kept} {end}{by}" if shape.limit else f", {end}{by} first"

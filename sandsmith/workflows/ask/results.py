@@ -15,7 +15,7 @@ from sandsmith.workflows.ask.answer import Answer, ToolUse
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.method import method
-from sandsmith.workflows.ask.reuse import remember
+from sandsmith.workflows.ask.recall import remember
 from sandsmith.workflows.ask.table_runner import Call, Outcome, why
 from sandsmith.workflows.parts import Parts
 from sandsmith.workflows.steps import usage_of
@@ -29,7 +29,7 @@ async def execute(context: Context, job: Job) -> tuple[Literal["promote"], str]:
     if outcome is None:
         reason = why(run.result)
         return "promote", job.end("failed", f"The tool {tool.name} gave no answer. {reason}")
-    if outcome.is_blank and [] not in outcome.result.values():
+    if not outcome.is_answer:
         message = f"The tool {tool.name} gave an empty result for this table."
         return "promote", job.end("failed", message)
     if job.trust == "recipe" and not job.confirmed:

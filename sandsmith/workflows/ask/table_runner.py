@@ -46,6 +46,11 @@ class Outcome(BaseModel):
         """It holds no figure, no text and no chart."""
         return not self.figures and all(leaf is None for leaf in leaves(self.result))
 
+    @property
+    def is_answer(self) -> bool:
+        """An empty list is blank, and may still be the answer."""
+        return not self.is_blank or [] in self.result.values()
+
 
 @dataclass(frozen=True)
 class Call:
@@ -201,6 +206,7 @@ class TableRunner:
             "parameters": call.arguments,
             "prepare": prepare,
             "counts": call.vetted,
+            "cleans": bool(call.spec.answer),
         }
         result = await box.run(f"{source('runner')}\nrun_job({load}, {json.dumps(job)!r})")
         if result.status != "ok":

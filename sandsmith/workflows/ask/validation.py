@@ -1,14 +1,21 @@
 """Runs the validators on a tool's code, with trials on the job's table."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from sandsmith.core.figures import is_number, leaves
-from sandsmith.core.validator import Candidate, Finding, Trial, TrialOutcome, ValidationContext
+from sandsmith.core.validator import (
+    Candidate,
+    Finding,
+    Trial,
+    TrialOutcome,
+    ValidationContext,
+    Validator,
+)
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job
-from sandsmith.workflows.ask.table_runner import Call
+from sandsmith.workflows.ask.table_runner import Call, why
 from sandsmith.workflows.repair import STATIC_CHECKS, check
 
 ENTRY_POINT = "run"
@@ -17,27 +24,52 @@ PROGRAM_CHECKS = (*STATIC_CHECKS, "swallowed-errors", "output", "stability", "gr
 
 
 async def findings(context: Context, job: Job, call: Call, checks: Sequence[str]) -> list[Finding]:
-    parts, runner = context.parts, await context.runner(job)
-    policy = parts.config.policy
-    if call.vetted:  # the limit on length is for code that nobody has read
-        policy = policy.model_copy(update={"max_code_lines": 10**6})
-    values = _values(job, call)
+    """Run these validators, and those that the config adds."""
+    runner, validators = await context.runner(job), context.parts.validators(checks)
+    job.checks = list(validators)
 
     async def run(code: str, prepare: str) -> TrialOutcome:
-        sample = await runner.trials_sample(call, values)
+        sample = await runner.trials_sample(call, _values(job, call))
         return (await runner.trial(replace(call, code=code), prepare, sample)).as_trial()
 
+    return await _check(context, job, call, validators, run)
+
+
+async def findings_on_whole_file(context: Context, job: Job, call: Call) -> list[Finding]:
+    """Check the form of the real result, where the trials may have had only a sample."""
+    whole = await (await context.runner(job)).run(call)
+    if whole.outcome is None:
+        return [Finding(rule="crash", message=f"On the whole file: {why(whole.result)}")]
+    if call.spec.chart and not whole.outcome.figures:
+        return [Finding(rule="no-chart", message="No chart was left open. Draw it.")]
+
+    async def run(code: str, prepare: str) -> TrialOutcome:
+        return whole.as_trial()
+
+    offered = context.parts.validators(["output"])
+    output = {name: validator for name, validator in offered.items() if name == "output"}
+    return await _check(context, job, call, output, run)
+
+
+async def _check(
+    context: Context,
+    job: Job,
+    call: Call,
+    validators: Mapping[str, Validator],
+    run: Callable[[str, str], Awaitable[TrialOutcome]],
+) -> list[Finding]:
+    runner, policy = await context.runner(job), context.parts.config.policy
+    if call.vetted:  # the limit on length is for code that nobody has read
+        policy = policy.model_copy(update={"max_code_lines": 10**6})
     trial = Trial(
         question=job.question,
         columns=list(call.spec.needs(call.arguments)),
-        values=values,
+        values=_values(job, call),
         parameters=call.arguments,
         output_schema=_with_charts(call.spec.output_schema),
         order_matters=call.spec.order_matters,
         run=run,
     )
-    validators = parts.validators(checks)
-    job.checks = list(validators)
     checking = ValidationContext(open_sandbox=runner.open, policy=policy, trial=trial)
     return await check(Candidate(call.code, ENTRY_POINT), validators, checking)
 

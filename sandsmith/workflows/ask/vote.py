@@ -10,9 +10,9 @@ from sandsmith.registry.records import Trust
 from sandsmith.workflows.ask.agreement import groups
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job, Program
-from sandsmith.workflows.ask.program_text import columns_named, summary
+from sandsmith.workflows.ask.program_text import columns_named, same_program, summary
 from sandsmith.workflows.parts import Parts
-from sandsmith.workflows.repair import in_words, same_code
+from sandsmith.workflows.repair import in_words
 
 _LONGEST_QUOTE = 300
 _NO_SUCH_COLUMN = re.compile(r"KeyError: '(?:Column not found: )?([^']+)'")
@@ -59,7 +59,7 @@ def _stage(parts: Parts, job: Job, leaders: list[Program], *, outvoted: int, set
     assert job.tool
     chosen = min(leaders, key=lambda program: len(program.draft.findings))
     code = chosen.draft.code
-    others = (p.draft.code for p in leaders if not same_code(p.draft.code, code))
+    others = (p.draft.code for p in leaders if not same_program(p.draft.code, code))
     job.chosen, job.second_program = chosen.draft, next(others, None)
     job.warnings += [finding.message for finding in chosen.draft.findings]
     if outvoted:
