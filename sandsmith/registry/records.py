@@ -161,6 +161,12 @@ class Tool(BaseModel):
     def is_recipe(self) -> bool:
         return self.origin.startswith("recipe:")
 
+    @property
+    def second_program(self) -> str | None:
+        """Other code that gave the same result when the tool was made."""
+        code: str | None = self.report.get("second_program")
+        return code
+
     def text(self) -> str:
         """Return its file's content. Users' text is quoted, so that it cannot end a comment."""
         if self.origin == "edited":

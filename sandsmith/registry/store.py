@@ -84,10 +84,9 @@ class Registry:
         with transaction(self._index, write=True) as index:
             kin = _select(index, "signature = ?", spec.signature)
             for tool in kin:
-                # A model's code is only half of a tool: its spec and second program may be new.
-                unfinished = tool.status == "draft" and tool.spec == spec
-                settled = tool.status in _LIVE and not origin.startswith("model:")
-                if tool.code == code and (unfinished or settled):
+                # A recipe's code says all of what it does. A model's needs its spec beside it.
+                alike_in_purpose = tool.spec == spec or not origin.startswith("model:")
+                if tool.status in _LIVE and tool.code == code and alike_in_purpose:
                     return tool
             # Taking a name retires the tool that has it, so that must be for the same question.
             others = {t.name for t in kin if t.trust and _purpose(t.spec) != _purpose(spec)}
@@ -112,7 +111,7 @@ class Registry:
         with transaction(self._index, write=True) as index:
             known = _select(index, "name = ? AND version = ?", tool.name, tool.version)
             current = known[0] if known else tool
-            if _overtaken(tool, current, status, changes.get("code", tool.code)):
+            if _overtaken(current, status, tool.model_copy(update=changes)):
                 latest = _select(index, "name = ?", tool.name)[-1]
                 current = tool.model_copy(update={"version": latest.version + 1, "digest": ""})
             if _ORDER[status] < _ORDER[current.status] or status == current.status == "active":
@@ -251,11 +250,13 @@ def _purpose(spec: ToolSpec) -> object:
     return [value for value, _ in spec.slots] or spec.defaults()
 
 
-def _overtaken(held: Tool, current: Tool, status: Status, code: str) -> bool:
-    """Say whether another run that shared a draft has made something else of it."""
-    if held.status != "draft" or current.status == "draft" or status not in ("staged", "rejected"):
+def _overtaken(current: Tool, status: Status, wanted: Tool) -> bool:
+    """Say whether another run has made something else of the version that this one holds."""
+    if current.status == "draft" or status not in ("staged", "rejected"):
         return False
-    return code != current.code or (status, current.status) == ("staged", "rejected")
+    if (status, current.status) == ("staged", "rejected"):
+        return True
+    return (wanted.code, wanted.second_program) != (current.code, current.second_program)
 
 
 def _free_name(index: sqlite3.Connection, wanted: str) -> str:

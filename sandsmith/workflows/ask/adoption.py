@@ -87,5 +87,4 @@ def _new_version(context: Context, job: Job, tool: Tool, edited: str) -> Tool:
 def _second_program(tool: Tool) -> str | None:
     """An older tool's has neither its parameters nor the shape of its answer, so it is no use."""
     comparable = tool.spec.answer or tool.origin == "edited"
-    second: str | None = tool.report.get("second_program")
-    return second if comparable and tool.trust == "cross-checked" else None
+    return tool.second_program if comparable and tool.trust == "cross-checked" else None
