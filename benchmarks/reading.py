@@ -19,7 +19,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow.csv import WriteOptions, write_csv
 
-from sandsmith.core.config.schema import DataConfig
+from sandsmith.core.config.data import DataConfig
 from sandsmith.core.errors import InputError
 from sandsmith.tables import profile, sniff
 

@@ -7,8 +7,9 @@ from difflib import get_close_matches
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from sandsmith.core.config.llm import LlmConfig, ModelChoice
 from sandsmith.core.config.loading import merge, validate
-from sandsmith.core.config.schema import Config, LlmConfig, ModelChoice
+from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import ConfigError, UnsupportedError, did_you_mean
 from sandsmith.core.llm.client import ModelClient, NamedModel
 from sandsmith.core.model import ModelProvider, ModelSpec

@@ -6,7 +6,8 @@ from typing import Any
 
 from sandsmith.core.component import install_command
 from sandsmith.core.config.loading import validate
-from sandsmith.core.config.schema import Config, SandboxConfig
+from sandsmith.core.config.sandbox import SandboxConfig
+from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import ConfigError, ServiceError
 from sandsmith.core.results import Health
 from sandsmith.core.sandbox import Sandbox, SandboxBackend

@@ -8,7 +8,7 @@ import tokenize
 from pathlib import Path
 
 from sandsmith.cli.output import plain, say, tell
-from sandsmith.core.config.schema import SandboxConfig
+from sandsmith.core.config.sandbox import SandboxConfig
 from sandsmith.core.errors import InputError
 from sandsmith.core.results import Result
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from sandsmith.app.application import Runtime
-from sandsmith.core.config.schema import SandboxConfig
+from sandsmith.core.config.sandbox import SandboxConfig
 from sandsmith.core.errors import InputError, SandboxClosedError, ServiceError
 from sandsmith.core.results import Result
 from sandsmith.core.sandbox import OutputCallback, Sandbox

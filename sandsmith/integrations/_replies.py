@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from sandsmith.core.config.schema import SandboxConfig
+from sandsmith.core.config.sandbox import SandboxConfig
 from sandsmith.core.results import Result
 from sandsmith.workflows.ask.answer import Answer
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sandsmith.core.config.schema import DataConfig
+from sandsmith.core.config.data import DataConfig
 from sandsmith.core.errors import InputError
 from sandsmith.tables.loader.basics import TableError
 

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from sandsmith.core.config.schema import DataConfig
+from sandsmith.core.config.data import DataConfig
 from sandsmith.tables import profile, sniff
 from sandsmith.tables.search import matching_cells, matching_names
 from sandsmith.workflows.ask.description import in_brief, in_full, near_question

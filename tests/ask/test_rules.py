@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sandsmith.core import Recipe
-from sandsmith.core.config.schema import DataConfig
+from sandsmith.core.config.data import DataConfig
 from sandsmith.core.profile import ColumnProfile, TableProfile
 from sandsmith.plugins.readers.rules.lexicon import LEXICON
 from sandsmith.plugins.readers.rules.reader import Rules

@@ -11,7 +11,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
 from sandsmith.core import CodePolicy, ConfigError, Health, InputError, ServiceError
-from sandsmith.core.config.schema import Price
+from sandsmith.core.config.llm import Price
 from sandsmith.models.scripted import Scripted
 from tests.build.toy import Toy, blocks, fixed, planned, verdict
 from tests.workflow_support import prompts

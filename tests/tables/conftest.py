@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sandsmith.core.config.schema import DataConfig
+from sandsmith.core.config.data import DataConfig
 from sandsmith.tables import sniff
 from sandsmith.tables.layout import reading
 from sandsmith.tables.loader.load import column_type, load_table

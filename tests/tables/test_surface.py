@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import sandsmith
 from sandsmith.cli import build
-from sandsmith.core.config.schema import DataConfig
+from sandsmith.core.config.data import DataConfig
 from sandsmith.tables import loader_source, profile, sniff
 
 SALES = "Sales\ncity;day;amount\nOslo;01/02/2024;1,5\noslo;03/04/2024;\nRome;05/06/2024;4\n"
@@ -85,7 +85,7 @@ def test_a_profile_is_strict_json(sales):
 
 def test_sniffing_text_imports_no_data_stack(sales):
     code = (
-        "import sys, pathlib, sandsmith.tables as t, sandsmith.core.config.schema as c;"
+        "import sys, pathlib, sandsmith.tables as t, sandsmith.core.config.data as c;"
         "t.sniff(pathlib.Path('sales.csv'), c.DataConfig());"
         "print({'pandas', 'numpy', 'pyarrow'} & set(sys.modules))"
     )

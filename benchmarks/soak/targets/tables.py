@@ -17,7 +17,7 @@ import pandas as pd
 import sandsmith.tables.loader.load
 import sandsmith.tables.sniffer.sniff  # noqa: F401  (now, so that both are instrumented)
 from benchmarks.soak.targets import LOOP, looped
-from sandsmith.core.config.schema import DataConfig
+from sandsmith.core.config.data import DataConfig
 from sandsmith.core.errors import InputError
 from sandsmith.tables import profile, sniff
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import tenacity
 from pydantic import BaseModel, ValidationError
 
-from sandsmith.core.config.schema import Price
+from sandsmith.core.config.llm import Price
 from sandsmith.core.errors import (
     ConfigError,
     ContextOverflowError,

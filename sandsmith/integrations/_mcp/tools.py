@@ -10,7 +10,7 @@ from jsonschema.exceptions import best_match
 from mcp import types
 from pydantic import TypeAdapter
 
-from sandsmith.core.config.schema import SandboxConfig
+from sandsmith.core.config.sandbox import SandboxConfig
 from sandsmith.core.errors import InputError
 from sandsmith.integrations import _replies
 from sandsmith.integrations._stored import FILE_SCHEMA, StoredTool

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 from typing import IO, Literal
 
-from sandsmith.core.config.schema import DataConfig
+from sandsmith.core.config.data import DataConfig
 from sandsmith.core.errors import InputError
 from sandsmith.tables import sniff
 from sandsmith.tables.profiles import describe, load

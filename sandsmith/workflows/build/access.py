@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote, urlsplit
 
-from sandsmith.core.config.schema import BuildConfig
+from sandsmith.core.config.workflows import BuildConfig
 from sandsmith.core.errors import ConfigError
 
 _SHORTEST_ALONE = 8  # a shorter password is also ordinary text, so it is known only in context
