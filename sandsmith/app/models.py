@@ -12,6 +12,7 @@ from sandsmith.core.config.loading import merge, validate
 from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import ConfigError, UnsupportedError, did_you_mean
 from sandsmith.core.llm.client import ModelClient, NamedModel
+from sandsmith.core.llm.token_limits import TokenLimits
 from sandsmith.core.model import ModelProvider, ModelSpec
 from sandsmith.core.results import Health
 from sandsmith.core.turns import Bound
@@ -134,7 +135,12 @@ class Models:
             if key not in made:
                 made[key] = self._build(llm, choice)
         models = [made[key] for key in dict.fromkeys(keys)]
-        return ModelClient(models, temperature=llm.temperature, max_retries=llm.max_retries)
+        return ModelClient(
+            models,
+            temperature=llm.temperature,
+            max_retries=llm.max_retries,
+            limits=TokenLimits(llm),
+        )
 
     def _build(self, llm: LlmConfig, choice: ModelChoice) -> NamedModel:
         known = self._plugins.names("model")

@@ -30,6 +30,8 @@ class ModelRequest:
 
     Attributes:
         schema: A JSON Schema that the reply's text should satisfy.
+        max_tokens: The most that may be written, thinking included. Where the model cannot write
+            so much, its own limit applies, and the request does not fail for that.
         on_token: Receives the reply's text piece by piece, as it is generated. An exception
             that it raises stops the generation, and comes out of `complete` unchanged.
         seed: Makes sampling repeatable, where the service has a seed. A provider may ignore it.
@@ -56,10 +58,15 @@ class ModelRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """Tokens read and written for one reply; 0 where the service does not say."""
+    """Tokens read and written for one reply; 0 where the service does not say.
+
+    Attributes:
+        reasoning_tokens: How many of `output_tokens` the model spent on thinking.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
+    reasoning_tokens: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +122,13 @@ class ModelProvider(ABC):
     @abstractmethod
     async def check(self) -> Health:
         """Say whether the model is ready, without downloading it. It never raises."""
+
+    async def find_context_size(self) -> int | None:
+        """Return the tokens that a prompt and its reply may take together, if that is known.
+
+        Workflows size their prompts by it. It loads no model, and may raise as `complete` does.
+        """
+        return None
 
     async def pull(self) -> None:
         """Download or update the model, reporting progress. Only a user's request leads here."""

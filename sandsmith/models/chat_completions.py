@@ -1,53 +1,14 @@
 """The chat-completions wire format, which most model servers speak."""
 
-import json
-from collections.abc import AsyncIterator, Mapping
-from typing import Any
+from collections.abc import AsyncIterator, Mapping, Set
+from typing import Any, get_args
 
 from sandsmith.core.errors import ReplyError
 from sandsmith.core.events import report_warning
 from sandsmith.core.model import ModelReply, ModelRequest, Usage
 from sandsmith.models.endpoint import Endpoint
-from sandsmith.models.failures import Refusal
+from sandsmith.models.rejections import Part, Rejections
 from sandsmith.models.transcript import Transcript
-
-# What a refusal mentions when it is about an optional part of the request.
-_COMPLAINTS = {
-    "stream_options": ("stream_options",),
-    "max_tokens": ("max_completion_tokens",),
-    "temperature": ("temperature",),
-    "seed": ("seed",),
-    "response_format": (
-        "response_format",
-        "response format",
-        "schema",
-        "grammar",
-        "structured",
-        "output_config",
-        "output format",
-    ),
-}
-
-
-class Rejections:
-    """The optional parts of a request that a server has rejected.
-
-    A schema is remembered by itself, since a server that rejects one may enforce the next.
-    """
-
-    def __init__(self) -> None:
-        self._parts: set[str] = set()
-        self._schemas: set[str] = set()
-
-    def known_for(self, request: ModelRequest) -> set[str]:
-        unenforced = json.dumps(request.schema, default=dict) in self._schemas
-        return self._parts | ({"response_format"} if unenforced else set())
-
-    def learn(self, request: ModelRequest, parts: set[str]) -> None:
-        """Note the parts without which a request has succeeded."""
-        self._parts |= parts - {"response_format"}
-        if "response_format" in parts:
-            self._schemas.add(json.dumps(request.schema, default=dict))
 
 
 class ChatCompletions:
@@ -63,19 +24,12 @@ class ChatCompletions:
         self, request: ModelRequest, model: str, timeout: float, extra: Mapping[str, Any]
     ) -> ModelReply:
         """Make one request, leaving out what the server rejects. Other errors raise `Refusal`."""
-        rejected = self._rejections.known_for(request)
-        while True:
-            body = {**_body(request, model, rejected), **extra}
-            try:
-                reply = await self._send(request, body, timeout)
-            except Refusal as refusal:
-                part = culprit(refusal, body.keys() - rejected - extra.keys())
-                if part is None:
-                    raise
-                rejected.add(part)
-            else:
-                self._rejections.learn(request, rejected)
-                return reply
+
+        async def send_without(rejected: Set[Part]) -> ModelReply:
+            return await self._send(request, {**_body(request, model, rejected), **extra}, timeout)
+
+        optional = {part for part in get_args(Part) if part not in extra}
+        return await self._rejections.send(request, optional, send_without)
 
     async def _send(
         self, request: ModelRequest, body: dict[str, Any], timeout: float
@@ -134,7 +88,7 @@ class ChatCompletions:
             )
 
 
-def _body(request: ModelRequest, model: str, rejected: set[str]) -> dict[str, Any]:
+def _body(request: ModelRequest, model: str, rejected: Set[Part]) -> dict[str, Any]:
     if "response_format" in rejected:
         request = request.showing_schema()
     body: dict[str, Any] = {
@@ -144,7 +98,7 @@ def _body(request: ModelRequest, model: str, rejected: set[str]) -> dict[str, An
     }
     if request.on_token:
         body |= {"stream": True, "stream_options": {"include_usage": True}}
-    if request.max_tokens is not None:
+    if request.max_tokens is not None and "limit" not in rejected:
         # Ollama ignores the newer name, so it is only for servers that demand it.
         name = "max_completion_tokens" if "max_tokens" in rejected else "max_tokens"
         body[name] = request.max_tokens
@@ -159,17 +113,6 @@ def response_format(schema: Mapping[str, Any]) -> dict[str, Any]:
     return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
 
 
-def culprit(refusal: Refusal, sent: set[str]) -> str | None:
-    """Name the optional part of the request that a refusal is about."""
-    if refusal.is_overflow or refusal.status not in (400, 422, 500, 501):
-        return None
-    text = refusal.text.lower()
-    for part, words in _COMPLAINTS.items():
-        if part in sent and any(word in text for word in words):
-            return part
-    return None
-
-
 def _read(message: Any) -> tuple[str, str, str | None, Usage | None]:
     choice = (message.get("choices") or [{}])[0]
     turn = choice.get("delta") or choice.get("message") or {}
@@ -178,9 +121,11 @@ def _read(message: Any) -> tuple[str, str, str | None, Usage | None]:
         content = "".join(part["text"] for part in content if part["type"] == "text")
     usage = None
     if counts := message.get("usage"):
+        details = counts.get("completion_tokens_details") or {}
         usage = Usage(
             input_tokens=int(counts.get("prompt_tokens") or 0),
             output_tokens=int(counts.get("completion_tokens") or 0),
+            reasoning_tokens=int(details.get("reasoning_tokens") or 0),
         )
     thought = str(turn.get("reasoning_content") or turn.get("reasoning") or "")
     finish = "content_filter" if turn.get("refusal") else choice.get("finish_reason")

@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from functools import partial
 from typing import Any
 
 from langchain_core import exceptions
@@ -20,8 +21,9 @@ from sandsmith.core.errors import (
 from sandsmith.core.events import report_warning
 from sandsmith.core.model import ModelProvider, ModelReply, ModelRequest, ModelSpec, Usage
 from sandsmith.core.results import Health
-from sandsmith.models.chat_completions import Rejections, culprit, response_format
+from sandsmith.models.chat_completions import response_format
 from sandsmith.models.failures import Refusal, error_text, hide, retry_after, variable
+from sandsmith.models.rejections import Part, Rejections
 
 _KEY_VARIABLES = {
     "mistralai": "MISTRAL_API_KEY",
@@ -42,6 +44,7 @@ _KEY_VARIABLES = {
         )
     },
 }
+_OPTIONAL: Set[Part] = {"limit", "temperature", "response_format"}
 _LIMIT_FIELDS = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens")
 _REASON_KEYS = ("finish_reason", "stop_reason", "done_reason", "stopReason", "status")
 _CUT_OFF = ("length", "max_tokens", "model_length", "incomplete", "model_context_window_exceeded")
@@ -75,22 +78,17 @@ class LangChainChat(ModelProvider):
                 "Through LangChain, Ollama silently cuts long prompts. "
                 "Name the model ollama:MODEL to prevent that."
             )
-        rejected = self._rejections.known_for(request)
-        while True:
-            try:
-                reply = await self._send(model, request, rejected)
-            except Refusal as refusal:
-                optional = {"temperature", *(["response_format"] if request.schema else [])}
-                part = culprit(refusal, optional - rejected)
-                if part is None:
-                    place = _KEY_VARIABLES.get(self._service, "its key")
-                    raise refusal.explained(
-                        key=f"Check {place}.", missing="Check the model's name."
-                    ) from None
-                rejected.add(part)
-            else:
-                self._rejections.learn(request, rejected)
-                return reply
+        try:
+            send = partial(self._send, model, request)
+            return await self._rejections.send(request, _OPTIONAL, send)
+        except Refusal as refusal:
+            place = _KEY_VARIABLES.get(self._service, "its key")
+            raise refusal.explained(
+                key=f"Check {place}.", missing="Check the model's name."
+            ) from None
+
+    async def find_context_size(self) -> int | None:
+        return _profile(await self._loaded()).get("max_input_tokens") or None
 
     async def check(self) -> Health:
         try:
@@ -130,7 +128,7 @@ class LangChainChat(ModelProvider):
             reason = hide("; ".join(reasons), map(str, arguments.values()))
             raise ConfigError(f"Cannot set up {self._name}: {reason[:500]}") from None
 
-    async def _send(self, model: Any, request: ModelRequest, rejected: set[str]) -> ModelReply:
+    async def _send(self, model: Any, request: ModelRequest, rejected: Set[Part]) -> ModelReply:
         turns = [(turn.role, turn.content) for turn in request.showing_schema().messages]
         tuned = self._tuned(model, request, rejected)
         keywords = {} if "response_format" in rejected else _enforcing(model, request)
@@ -162,7 +160,7 @@ class LangChainChat(ModelProvider):
             raise self._translated(error, model) from None
         return self._reply("".join(pieces), whole, must_end=_family(model) is not None)
 
-    def _tuned(self, model: Any, request: ModelRequest, rejected: set[str]) -> Any:
+    def _tuned(self, model: Any, request: ModelRequest, rejected: Set[Part]) -> Any:
         if not isinstance(model, BaseModel):
             return model
         fields = type(model).model_fields
@@ -171,8 +169,9 @@ class LangChainChat(ModelProvider):
         own = not self.spec.name or getattr(model, "temperature", None) is not None
         if "temperature" not in rejected and (request.temperature or not own):
             changes["temperature"] = request.temperature
-        if request.max_tokens is not None:
-            changes |= dict.fromkeys(_LIMIT_FIELDS, request.max_tokens)
+        if request.max_tokens is not None and "limit" not in rejected:
+            most = _profile(model).get("max_output_tokens") or request.max_tokens
+            changes |= dict.fromkeys(_LIMIT_FIELDS, min(request.max_tokens, most))
         changes = {key: value for key, value in changes.items() if key in fields}
         return model.model_copy(update=changes) if changes else model
 
@@ -190,6 +189,7 @@ class LangChainChat(ModelProvider):
             usage=Usage(
                 input_tokens=counts.get("input_tokens", 0),
                 output_tokens=counts.get("output_tokens", 0),
+                reasoning_tokens=counts.get("output_token_details", {}).get("reasoning", 0),
             ),
             model=self._name,
         )
@@ -207,6 +207,11 @@ class LangChainChat(ModelProvider):
             return Refusal(self._name, status if status >= 400 else 500, text, wait)
         kind = TransientError if getattr(error, "is_retryable", False) else ServiceError
         return kind(f"{self._name} failed with {type(error).__name__}: {text}")
+
+
+def _profile(model: Any) -> dict[str, Any]:
+    """Return what LangChain's package for the service knows of the model."""
+    return getattr(model, "profile", None) or {}
 
 
 def _family(model: Any) -> str | None:

@@ -1,12 +1,13 @@
 """Ollama, through its native API, which alone can set the context and refuse to cut a prompt."""
 
 import re
+from collections import deque
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from sandsmith.core.errors import ConfigError, ContextOverflowError
+from sandsmith.core.errors import ConfigError, ContextOverflowError, ReplyError
 from sandsmith.core.model import ModelReply, ModelRequest, ModelSpec, Usage
 from sandsmith.models.endpoint import Endpoint, parse_url
 from sandsmith.models.failures import Refusal
@@ -14,12 +15,28 @@ from sandsmith.models.model_server import ModelServer, ModelServerOptions, PullP
 from sandsmith.models.transcript import Transcript
 
 _PORT = 11434
-_SMALLEST_CONTEXT = 4096
-_ROOM_FOR_REPLY = 2048
-_ROOM_FOR_THINKING = 8192
+# A model starts with a context that a whole run seldom outgrows, half of it for the reply.
+_FIRST_CONTEXT = 16384
+_FIRST_CONTEXT_FOR_THINKING = 32768
+_ASSUMED_LARGEST_CONTEXT = 131072
+# At temperature 0 a thinking model can loop for ever. DeepSeek and Qwen both advise this one.
+_THINKING_TEMPERATURE = 0.6
+# Ollama ends a reply after 30 repeats of one token, but may hold a few of them back.
+_REPEATS = 20
 
 
 class OllamaOptions(ModelServerOptions):
+    """The settings under `llm.options.ollama`.
+
+    Attributes:
+        context_tokens: A fixed context. By default it grows with the prompt.
+        think: Whether the model thinks, or how hard. Models that cannot think ignore it.
+        keep_alive: How long the model stays loaded, in seconds or as a duration such as `30m`.
+            0 unloads it at once, and -1 never does.
+        gpu_layers: How many layers go on the GPU. 0 uses the CPU alone.
+        parameters: Other Ollama options. A `seed` is added to that of a request that has its own.
+    """
+
     context_tokens: int | None = Field(default=None, ge=256)
     think: bool | Literal["low", "medium", "high"] | None = None
     keep_alive: float | str | None = Field(default=None, union_mode="left_to_right")
@@ -37,8 +54,9 @@ class OllamaOptions(ModelServerOptions):
 @dataclass(frozen=True)
 class _Facts:
     chats: bool
-    thinks: bool
+    can_think: bool
     context: int | None
+    temperature: float | None
 
 
 class Ollama(ModelServer):
@@ -56,6 +74,14 @@ class Ollama(ModelServer):
         self._known: dict[str, _Facts] = {}
         self._context = 0
 
+    async def find_context_size(self) -> int:
+        """Return the context in use. The model may allow more, but only by loading again."""
+        with self._explaining():
+            name = await self._model()
+            facts = await self._facts(name)
+            context = await self._context_for(name, facts, tokens=1)
+        return min(context, self._largest_context(facts))
+
     def _connect(self, address: str | None) -> Endpoint:
         fix = "Start it with `ollama serve`, or correct OLLAMA_HOST or llm.base_url."
         return Endpoint(root_url(address or ""), "Ollama", fix)
@@ -64,7 +90,7 @@ class Ollama(ModelServer):
         facts = await self._facts(name)
         if not facts.chats:
             raise ConfigError(f"{name} is not a chat model. Try {self.example_model}.")
-        limit = min(filter(None, (self.options.context_tokens, facts.context)), default=1 << 17)
+        limit = self._largest_context(facts)
         text = " ".join(message.content for message in request.messages)
         # A word is at least one token, so this needs no model loaded at its largest context.
         if (words := len(text.split())) > limit:
@@ -72,14 +98,15 @@ class Ollama(ModelServer):
                 f"A prompt of {words:,} words does not fit the {limit:,} tokens of {name}. "
                 f"{self.context_fix}"
             )
-        thinking = facts.thinks and self.options.think is not False
-        room = request.max_tokens or (_ROOM_FOR_THINKING if thinking else _ROOM_FOR_REPLY)
-        context = await self._context_for(name, _estimate(text) + room)
+        room = self._room_for_reply(request, facts)
+        context = await self._context_for(name, facts, _estimate(text) + room)
         while True:
             context = self._context = min(max(context, self._context), limit)
             try:
                 reply = await self._send(self._body(name, request, facts, context), request)
             except Refusal as refusal:
+                if "token repeat limit" in refusal.text:
+                    raise _repeated_itself(name) from None
                 if not refusal.is_overflow or context >= limit:
                     raise
                 context *= 2
@@ -91,20 +118,41 @@ class Ollama(ModelServer):
             if request.on_token:  # what was streamed cannot be taken back; the next try has room
                 return reply
 
-    async def _context_for(self, name: str, tokens: int) -> int:
+    def _thinks(self, facts: _Facts) -> bool:
+        return facts.can_think and self.options.think is not False
+
+    def _first_context(self, facts: _Facts) -> int:
+        return _FIRST_CONTEXT_FOR_THINKING if self._thinks(facts) else _FIRST_CONTEXT
+
+    def _largest_context(self, facts: _Facts) -> int:
+        limits = [size for size in (self.options.context_tokens, facts.context) if size]
+        return min(limits, default=_ASSUMED_LARGEST_CONTEXT)
+
+    def _room_for_reply(self, request: ModelRequest, facts: _Facts) -> int:
+        if request.max_tokens is None:
+            return self._first_context(facts) // 2
+        # Thinking seldom comes near its limit, and room for all of it takes gigabytes.
+        return request.max_tokens // 2 if self._thinks(facts) else request.max_tokens
+
+    async def _context_for(self, name: str, facts: _Facts, tokens: int) -> int:
         if self.options.context_tokens:
             return self.options.context_tokens
         if not self._context:
             loaded = [m for m in await self._listing("/api/ps") if _same(m["name"], name)]
             self._context = int(loaded[0].get("context_length") or 0) if loaded else 0
-        return self._context if tokens <= self._context else _rounded(tokens)
+        if tokens <= self._context:
+            return self._context
+        return max(_rounded(tokens), self._first_context(facts))
 
     def _body(
         self, name: str, request: ModelRequest, facts: _Facts, context: int
     ) -> dict[str, Any]:
         options = self.options
+        temperature = request.temperature
+        if self._thinks(facts) and not temperature:
+            temperature = facts.temperature or _THINKING_TEMPERATURE
         tuning = {
-            "temperature": request.temperature,
+            "temperature": temperature,
             "num_ctx": context,
             "num_predict": request.max_tokens,
             "num_gpu": options.gpu_layers,
@@ -116,7 +164,7 @@ class Ollama(ModelServer):
             "model": name,
             "messages": [{"role": m.role, "content": m.content} for m in request.messages],
             "format": request.schema,
-            "think": options.think if facts.thinks else None,
+            "think": options.think if facts.can_think else None,
             "keep_alive": options.keep_alive,
             "options": tuning,
             "truncate": False,
@@ -127,6 +175,7 @@ class Ollama(ModelServer):
     async def _send(self, body: dict[str, Any], request: ModelRequest) -> ModelReply:
         endpoint = self._endpoint
         transcript = Transcript(request.on_token)
+        latest: deque[str] = deque(maxlen=_REPEATS)
         async with endpoint.lines("/api/chat", body, timeout=self.spec.timeout_seconds) as lines:
             async for line in lines:
                 if not line.strip():
@@ -140,6 +189,7 @@ class Ollama(ModelServer):
                         output_tokens=int(message.get("eval_count") or 0),
                     )
                 transcript.add(thought, piece)
+                latest.append((thought + piece).strip())
                 if message.get("done"):
                     return ModelReply(
                         text=transcript.text,
@@ -147,6 +197,9 @@ class Ollama(ModelServer):
                         usage=usage,
                         model=body["model"],
                     )
+        # Older releases say nothing when they stop a model that repeats itself.
+        if len(latest) == _REPEATS and len(set(latest)) == 1:
+            raise _repeated_itself(body["model"])
         raise endpoint.cut_short()
 
     async def _facts(self, name: str) -> _Facts:
@@ -158,8 +211,12 @@ class Ollama(ModelServer):
                 can = shown.get("capabilities") or ["completion"]
                 info = shown.get("model_info") or {}
                 context = info.get(f"{info.get('general.architecture')}.context_length")
+                own = re.search(r"^temperature\s+(\S+)", shown.get("parameters") or "", re.M)
                 self._known[name] = _Facts(
-                    "completion" in can, "thinking" in can, int(context) if context else None
+                    chats="completion" in can,
+                    can_think="thinking" in can,
+                    context=int(context) if context else None,
+                    temperature=float(own[1]) if own else None,
                 )
         return self._known[name]
 
@@ -234,7 +291,15 @@ def _estimate(text: str) -> int:
 
 
 def _rounded(tokens: int) -> int:
-    return max(1 << (tokens - 1).bit_length(), _SMALLEST_CONTEXT)
+    """Round up to a power of two."""
+    return 1 << (tokens - 1).bit_length()
+
+
+def _repeated_itself(name: str) -> ReplyError:
+    return ReplyError(
+        f"Ollama stopped {name}, because it kept repeating one token. "
+        "Raise llm.temperature, or use a stronger model."
+    )
 
 
 def _same(listed: str, name: str) -> bool:

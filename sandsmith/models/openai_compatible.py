@@ -13,6 +13,9 @@ from sandsmith.models.chat_completions import ChatCompletions
 from sandsmith.models.endpoint import Endpoint, parse_url
 from sandsmith.models.failures import Refusal, variable
 
+# Where vLLM, llama-server, OpenRouter and Groq give a model's context in their lists.
+_CONTEXT_KEYS = ("max_model_len", "n_ctx", "context_length", "context_window")
+
 
 class OpenAICompatibleOptions(PluginOptions):
     base_url: str | None = Field(default=None, repr=False)
@@ -49,10 +52,18 @@ class OpenAICompatible(ModelProvider):
         except SandsmithError as error:
             return Health(ok=False, detail=str(error), fix="Check the server and llm.base_url.")
         url = self._chat.endpoint.url
-        # llama-server answers to any name with the one model that it has loaded.
-        if {name, f"{name}:latest"} & offered.keys() or list(offered.values()) == ["llamacpp"]:
+        if _listed(name, offered) is not None:
             return Health(ok=True, detail=f"{name} at {url}")
         return Health(ok=False, detail=f"{url} lists no '{name}'.", fix=did_you_mean(name, offered))
+
+    async def find_context_size(self) -> int | None:
+        try:
+            listed = _listed(await self._model(), await self._offered()) or {}
+        except Refusal:  # a server need not list its models
+            return None
+        with self._chat.endpoint.expecting_shape():
+            facts = {**listed, **(listed.get("meta") or {})}
+            return next((int(facts[key]) for key in _CONTEXT_KEYS if facts.get(key)), None)
 
     async def close(self) -> None:
         if "_chat" in self.__dict__:
@@ -84,12 +95,12 @@ class OpenAICompatible(ModelProvider):
             (self._name,) = offered
         return self._name
 
-    async def _offered(self) -> dict[str, Any]:
-        """Map each model that the server lists to its owner."""
+    async def _offered(self) -> dict[str, dict[str, Any]]:
+        """Return the entry of each model that the server lists, by its name."""
         endpoint = self._chat.endpoint
         listing = await endpoint.json("/models")
         with endpoint.expecting_shape():
-            return {str(model["id"]): model.get("owned_by") for model in listing["data"] or ()}
+            return {str(model["id"]): dict(model) for model in listing["data"] or ()}
 
     def _explained(self, refusal: Refusal) -> SandsmithError:
         place = self._key_variable
@@ -100,3 +111,10 @@ class OpenAICompatible(ModelProvider):
             missing=f"Check the model's name and llm.base_url. On Ollama: ollama pull {self._name}",
             context="Start the server with a larger context.",
         )
+
+
+def _listed(name: str, offered: dict[str, dict[str, Any]]) -> dict[str, Any] | None:
+    # llama-server answers to any name with the one model that it has loaded.
+    if [entry.get("owned_by") for entry in offered.values()] == ["llamacpp"]:
+        return next(iter(offered.values()))
+    return offered.get(name) or offered.get(f"{name}:latest")

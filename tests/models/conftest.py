@@ -51,6 +51,26 @@ def health(runtime):
     return check
 
 
+class _Blocking:
+    def __init__(self, client, loop):
+        self._client, self._loop = client, loop
+
+    def __getattr__(self, name):
+        method = getattr(self._client, name)
+        return lambda *given, **named: self._loop.call(method(*given, **named))
+
+
+@pytest.fixture
+def client(runtime):
+    """Return the client that a workflow gets for a model, with methods that block."""
+
+    def make(name, **llm):
+        made = runtime(models={"reasoning": name}, **llm)
+        return _Blocking(made.loop.call(made.models.for_role("reasoning")), made.loop)
+
+    return make
+
+
 class Heard(list):
     @property
     def warnings(self):

@@ -173,28 +173,6 @@ def test_one_rejected_schema_does_not_switch_the_others_off(server, model):
     assert ["response_format" in body for body in server.bodies(CHAT)] == [True, False, True]
 
 
-@pytest.mark.parametrize(
-    "cut",
-    [
-        completion("<think>Let me", "length"),
-        completion("The answ", "length", reasoning_content="Let me see"),
-        completion("", "length"),
-    ],
-)
-def test_a_model_that_thinks_gets_room_for_it(server, model, cut):
-    server.on(CHAT, cut, completion("hi", reasoning_content="hm"))
-    opened = model()
-    assert [opened.complete("x", max_tokens=3).text for _ in range(2)] == ["hi", "hi"]
-    assert [body["max_tokens"] for body in server.bodies(CHAT)] == [3, 8195, 8195]
-
-
-def test_a_model_that_rambles_gets_no_more_room(server, model):
-    server.on(CHAT, completion("123", "length"))
-    with pytest.raises(ReplyError, match="cut off"):
-        model().complete("x", max_tokens=3)
-    assert len(server.requests) == 1
-
-
 def test_a_server_that_wants_newer_parameters_gets_them(server, model):
     wants = [failure(400, "Use max_completion_tokens"), failure(400, "temperature is fixed")]
     server.on(CHAT, *wants, completion("hi"))

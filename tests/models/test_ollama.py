@@ -21,14 +21,14 @@ MISSING = Response({"error": "model 'm' not found"}, 404)
 TOO_LONG = Response({"error": "the input length exceeds the context length"}, 400)
 
 
-def shown(*capabilities):
-    info = {"general.architecture": "llama", "llama.context_length": 32768}
-    return Response({"capabilities": list(capabilities), "model_info": info})
+def shown(*capabilities, context=32768, **fields):
+    info = {"general.architecture": "llama", "llama.context_length": context}
+    return Response({"capabilities": list(capabilities), "model_info": info, **fields})
 
 
-def said(text, reason="stop", read=5):
+def said(text, reason="stop", read=5, thinking=""):
     end = {"done": True, "done_reason": reason, "prompt_eval_count": read, "eval_count": 2}
-    return lines({"message": {"thinking": "hm"}}, {"message": {"content": text}}, end)
+    return lines({"message": {"thinking": thinking}}, {"message": {"content": text}}, end)
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_options_reach_the_server(ollama, model):
     assert opened.complete("x", max_tokens=9).text == "hi"
     (body,) = ollama.bodies("/api/chat")
     assert [body[key] for key in ("truncate", "shift", "think", "keep_alive")] == [0, 0, 0, -1]
-    tuning = {"temperature": 0, "num_ctx": 4096, "num_predict": 9, "num_gpu": 0, "seed": 4}
+    tuning = {"temperature": 0, "num_ctx": 16384, "num_predict": 9, "num_gpu": 0, "seed": 4}
     assert body["options"] == tuning
 
 
@@ -63,14 +63,14 @@ def test_thinking_is_asked_only_of_models_that_can(ollama, model):
     model(think="low").complete("x")
     plain, thinking = ollama.bodies("/api/chat")
     assert "think" not in plain
-    assert (thinking["think"], thinking["options"]["num_ctx"]) == ("low", 8192)
+    assert (thinking["think"], thinking["options"]["num_ctx"]) == ("low", 32768)
 
 
 def test_the_context_follows_the_prompt_and_never_shrinks(ollama, model):
     opened = model()
-    for prompt in ("x", "word " * 5000, "x"):
+    for prompt in ("x", "word " * 6000, "x"):
         opened.complete(prompt)
-    assert contexts(ollama) == [4096, 16384, 16384]
+    assert contexts(ollama) == [16384, 32768, 32768]
 
 
 def test_a_loaded_model_is_not_made_to_load_again(ollama, model):
@@ -85,7 +85,7 @@ def test_a_refused_prompt_is_tried_in_larger_contexts_up_to_the_limit(ollama, mo
         model().complete("x")
     with pytest.raises(ContextOverflowError, match="context_tokens"):
         model(context_tokens=1000).complete("x")
-    assert contexts(ollama) == [4096, 8192, 16384, 32768, 1000]
+    assert contexts(ollama) == [16384, 32768, 1000]
 
 
 def test_a_hopeless_prompt_loads_nothing(ollama, model):
@@ -95,23 +95,23 @@ def test_a_hopeless_prompt_loads_nothing(ollama, model):
 
 
 def test_a_reply_that_ran_out_of_context_gets_more(ollama, model):
-    ollama.on("/api/chat", said("h", "length", read=4090), said("hi", read=4090))
+    ollama.on("/api/chat", said("h", "length", read=16380), said("hi", read=16380))
     assert model().complete("x").text == "hi"
-    assert contexts(ollama) == [4096, 8192]
+    assert contexts(ollama) == [16384, 32768]
 
 
 def test_a_prompt_of_numbers_leaves_room_for_the_reply(ollama, model):
-    model().complete("1234567890" * 300)
-    assert contexts(ollama) == [8192]
+    model().complete("1234567890" * 900)
+    assert contexts(ollama) == [32768]
 
 
 def test_a_stream_that_ran_out_of_context_has_more_the_next_time(ollama, model):
-    ollama.on("/api/chat", said("h", "length", read=4090), said("hi", read=4090))
+    ollama.on("/api/chat", said("h", "length", read=16380), said("hi", read=16380))
     opened = model()
     with pytest.raises(ReplyError, match="cut off"):
         opened.complete("x", on_token=len)
     assert opened.complete("x", on_token=len).text == "hi"
-    assert contexts(ollama) == [4096, 8192]
+    assert contexts(ollama) == [16384, 32768]
 
 
 @pytest.mark.parametrize("last", [{"message": {}}, {"error": "the runner stopped"}])
@@ -119,6 +119,40 @@ def test_a_reply_without_its_end_is_not_whole(ollama, model, last):
     ollama.on("/api/chat", lines({"message": {"content": "half"}}, last))
     with pytest.raises(TransientError):
         model().complete("x")
+
+
+def test_a_thinking_model_is_loaded_once_for_a_whole_run(ollama, client):
+    ollama.on("/api/show", shown("completion", "thinking", context=131072))
+    ollama.on("/api/chat", said("", "length", thinking="hm"), said("hi", thinking="hm"))
+    opened = client("ollama:m")
+    opened.complete("x", max_tokens="short")
+    opened.complete("y" * opened.prompt_characters())
+    opened.write_code("word " * 3000)
+    assert contexts(ollama) == [32768] * 4
+
+
+@pytest.mark.parametrize(
+    ("own", "options", "asked", "sent"),
+    [
+        ("", {}, None, 0.6),
+        ('stop                           "x"\ntemperature                    1', {}, None, 1),
+        ("", {}, 0.3, 0.3),
+        ("", {"parameters": {"temperature": 0}}, None, 0),
+        ("temperature 1", {"think": False}, None, 0),
+    ],
+)
+def test_a_thinking_model_is_not_held_to_temperature_0(ollama, model, own, options, asked, sent):
+    ollama.on("/api/show", shown("completion", "thinking", parameters=own))
+    model(**options).complete("x", temperature=asked)
+    assert ollama.bodies("/api/chat")[0]["options"]["temperature"] == sent
+
+
+@pytest.mark.parametrize("end", [[], [{"error": "prediction aborted, token repeat limit reached"}]])
+def test_a_model_that_repeats_itself_is_not_a_stopped_server(ollama, open_model, end):
+    ollama.on("/api/chat", lines(*[{"message": {"content": "ha "}}] * 31, *end))
+    with pytest.raises(ReplyError, match="repeating"):
+        open_model("ollama:m").complete("x")
+    assert len(ollama.bodies("/api/chat")) == 1
 
 
 def test_a_missing_model_gives_the_command_and_is_not_pulled(ollama, model, health):

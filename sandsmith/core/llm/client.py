@@ -4,14 +4,14 @@ import json
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import tenacity
 from pydantic import BaseModel, ValidationError
 
-from sandsmith.core.config.llm import Price
+from sandsmith.core.config.llm import LlmConfig, Price
 from sandsmith.core.errors import (
     ConfigError,
     ContextOverflowError,
@@ -24,6 +24,7 @@ from sandsmith.core.errors import (
 from sandsmith.core.events import ModelCall, emit, report_progress, report_warning
 from sandsmith.core.llm.code_watch import CodeWatch, Enough
 from sandsmith.core.llm.replies import AnswerStream, extract_code, json_values, strip_thinking
+from sandsmith.core.llm.token_limits import MaxTokens, TokenLimits, shows_thinking
 from sandsmith.core.model import Message, ModelProvider, ModelReply, ModelRequest
 from sandsmith.core.results import Health
 from sandsmith.core.turns import Bound
@@ -35,7 +36,6 @@ Prompt = str | Sequence[Message]
 
 _LONGEST_WAIT_SECONDS = 60
 _REST_SECONDS = 60
-_ROOM_FOR_THINKING = 8192
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.5, max=8) + tenacity.wait_random(0, 0.25)
 
 
@@ -55,27 +55,34 @@ class ModelClient:
     """Asks the first of its models that can answer. One that was down is tried last for a minute.
 
     Every answered request emits a `ModelCall`, whether or not the reply proves usable.
+    `max_tokens` is the length of the answer alone: a model that thinks gets room for that too.
     """
 
     def __init__(
-        self, models: Sequence[NamedModel], *, temperature: float = 0.0, max_retries: int = 3
+        self,
+        models: Sequence[NamedModel],
+        *,
+        temperature: float = 0.0,
+        max_retries: int = 3,
+        limits: TokenLimits | None = None,
     ) -> None:
         self.models = tuple(models)
         self._temperature = temperature
         self._max_retries = max_retries
+        self._limits = limits or TokenLimits(LlmConfig())
 
     async def complete(
         self,
         prompt: Prompt,
         *,
-        max_tokens: int | None = None,
+        max_tokens: MaxTokens = "usual",
         temperature: float | None = None,
         on_token: Callable[[str], None] | None = None,
     ) -> ModelReply:
         """Return a whole reply, without its thinking.
 
         Once `on_token` has received text, a failure is raised and not retried, so that it never
-        sees two replies joined. A model that thinks is allowed tokens for it beyond `max_tokens`.
+        sees two replies joined.
 
         Raises:
             ReplyError: The reply was cut off, or held only thinking.
@@ -93,7 +100,7 @@ class ModelClient:
         self,
         prompt: Prompt,
         *,
-        max_tokens: int,
+        max_tokens: MaxTokens = "usual",
         temperature: float | None = None,
         seed: int | None = None,
     ) -> str:
@@ -111,7 +118,7 @@ class ModelClient:
         prompt: Prompt,
         schema: Mapping[str, Any],
         *,
-        max_tokens: int | None = None,
+        max_tokens: MaxTokens = "usual",
         temperature: float | None = None,
         attempts: int = 2,
     ) -> Any:
@@ -128,7 +135,7 @@ class ModelClient:
         prompt: Prompt,
         kind: type[M],
         *,
-        max_tokens: int | None = None,
+        max_tokens: MaxTokens = "usual",
         temperature: float | None = None,
         attempts: int = 2,
     ) -> M:
@@ -147,6 +154,18 @@ class ModelClient:
         request = replace(request, schema=kind.model_json_schema()).showing_schema()
         instance: M = await self._structured(request, read, attempts)
         return instance
+
+    async def prompt_characters(self) -> int:
+        """Return how long a whole prompt may be, with room left for the reply.
+
+        It follows the context of the first model that can be reached, or `llm.context_tokens`.
+        """
+        reported = None
+        for model in self._in_order():
+            with suppress(ServiceError, ConfigError):  # the request that follows reports these
+                reported = await model.provider.find_context_size()
+                break
+        return self._limits.prompt_characters(reported)
 
     async def check(self) -> list[tuple[str, Health]]:
         """Return each model's name and health, in order of fallback."""
@@ -167,7 +186,7 @@ class ModelClient:
                 closing.push_async_callback(model.provider.close)
 
     def _request(
-        self, prompt: Prompt, max_tokens: int | None, temperature: float | None
+        self, prompt: Prompt, max_tokens: MaxTokens, temperature: float | None
     ) -> ModelRequest:
         messages = [Message("user", prompt)] if isinstance(prompt, str) else prompt
         if not (
@@ -176,11 +195,9 @@ class ModelClient:
             and all(isinstance(message, Message) for message in messages)
         ):
             raise InputError("A prompt is a string, or a list of sandsmith.core.Message.")
-        if max_tokens is not None and max_tokens < 1:
-            raise InputError("max_tokens must be at least 1.")
         return ModelRequest(
             messages=tuple(messages),
-            max_tokens=max_tokens,
+            max_tokens=self._limits.for_answer(max_tokens),
             temperature=self._temperature if temperature is None else temperature,
         )
 
@@ -206,11 +223,14 @@ class ModelClient:
             asked = replace(request, messages=turns).showing_schema()
         raise ReplyError(f"{reply.model} gave no usable reply in {attempts} tries: {problem}.")
 
+    def _in_order(self) -> list[NamedModel]:
+        now = time.monotonic()
+        return sorted(self.models, key=lambda model: model.resting_until > now)
+
     async def _ask(self, request: ModelRequest, stream: AnswerStream | None = None) -> ModelReply:
         if not self.models:
             raise SandsmithError("This model is closed. Open another with open_model.")
-        now = time.monotonic()
-        queue = sorted(self.models, key=lambda model: model.resting_until > now)
+        queue = self._in_order()
         failures: list[tuple[str, SandsmithError]] = []
         for model in queue:
             if failures:
@@ -226,9 +246,10 @@ class ModelClient:
                 continue
             model.resting_until = 0.0
             if reply.stop_reason == "length":
+                setting = "llm.thinking_tokens" if model.thinks else "llm.reply_tokens"
                 raise ReplyError(
-                    f"The reply from {reply.model} was cut off at its length limit. "
-                    "Allow more tokens or a larger context, or use a stronger model."
+                    f"The reply from {reply.model} was cut off at its length limit. Allow more "
+                    f"tokens ({setting}) or a larger context, or use a stronger model."
                 )
             return reply
         kinds = (ServiceError, ConfigError, ContextOverflowError)
@@ -239,17 +260,17 @@ class ModelClient:
     async def _with_room_to_think(
         self, model: NamedModel, request: ModelRequest, stream: AnswerStream | None
     ) -> ModelReply:
-        """Callers size `max_tokens` for the answer, but services count thinking against it too."""
+        """A reply that was cut off by the first thinking seen of a model is asked for again."""
         if request.max_tokens is None:
             return await self._with_retries(model, request, stream)
         if not model.thinks:
             reply = await self._with_retries(model, request, stream)
-            # Some services hide the thinking, which then shows as more tokens than there is text.
-            hidden = len(reply.text.encode(errors="replace")) < reply.usage.output_tokens - 1
-            model.thinks = hidden or strip_thinking(reply.text) != reply.text
-            if not model.thinks or reply.stop_reason == "stop" or (stream and stream.started):
+            if not shows_thinking(reply):
                 return reply
-        roomy = replace(request, max_tokens=request.max_tokens + _ROOM_FOR_THINKING)
+            model.thinks = True
+            if reply.stop_reason == "stop" or (stream and stream.started):
+                return reply
+        roomy = replace(request, max_tokens=self._limits.with_thinking(request.max_tokens))
         return await self._with_retries(model, roomy, stream)
 
     async def _with_retries(

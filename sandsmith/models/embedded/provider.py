@@ -69,6 +69,9 @@ class Embedded(ModelProvider):
             )
         return Health(ok=True, detail=detail)
 
+    async def find_context_size(self) -> int:
+        return self.options.context_tokens
+
     async def pull(self) -> None:
         async with self._turn:
             await self.close()
