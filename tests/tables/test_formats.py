@@ -1,6 +1,6 @@
 """Workbooks, Parquet and JSON, and the files that are refused."""
 
-import gzip
+import bz2
 import json
 import os
 import zipfile
@@ -163,8 +163,8 @@ def test_nested_json(read):
         (b"", "empty"),
         (b"\n \n", "no rows"),
         (bytes(range(256)) * 4, "not text"),
-        (gzip.compress(b"a,b\n1,2\n", mtime=0), "Unpack"),
-        (b"\xd0\xcf\x11\xe0" + bytes(64), r"Save it as plain \.xlsx"),
+        (bz2.compress(b"a,b\n1,2\n"), "Unpack"),
+        (b"\xd0\xcf\x11\xe0" + bytes(64), "with no password"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"PAR1\x15 cut short", "not a readable Parquet"),
         (b"<!DOCTYPE html><p>Sign in", "HTML"),

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from sandsmith.cli.data_flags import reading_flags
 from sandsmith.cli.options import (
     BaseUrl,
     ConfigFile,
@@ -15,7 +16,6 @@ from sandsmith.cli.options import (
     SandboxName,
     Verbose,
 )
-from sandsmith.cli.reading import reading_flags
 
 DataFile = Annotated[
     Path, Argument(metavar="DATA", help="A CSV, TSV, xlsx, Parquet or JSON file.", readable=False)

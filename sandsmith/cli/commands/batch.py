@@ -15,6 +15,7 @@ from sandsmith.cli.batches import (
     StartAgain,
     counting,
 )
+from sandsmith.cli.data_flags import reading_flags
 from sandsmith.cli.options import (
     BaseUrl,
     ConfigFile,
@@ -25,7 +26,6 @@ from sandsmith.cli.options import (
     SandboxName,
     Verbose,
 )
-from sandsmith.cli.reading import reading_flags
 
 
 @reading_flags

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
+from sandsmith.cli.data_flags import reading_flags
 from sandsmith.cli.options import ConfigFile, Debug, Json
-from sandsmith.cli.reading import reading_flags
 
 if TYPE_CHECKING:
     from sandsmith.core.profile import ColumnProfile
@@ -17,6 +17,9 @@ _SETTINGS = ("format", "sheet", "sheets", "encoding", "delimiter", "skip_rows")
 _FORMATS = {
     "csv": "Delimited text",
     "xlsx": "Excel workbook",
+    "xls": "Excel 97 workbook",
+    "ods": "OpenDocument spreadsheet",
+    "sqlite": "SQLite database",
     "parquet": "Parquet",
     "json": "JSON",
     "jsonl": "JSON Lines",
@@ -35,8 +38,8 @@ def data(
     """Show how a data file is read: its layout, columns and types."""
     from sandsmith.cli.output import print_json, print_table, say, tell
     from sandsmith.cli.session import session
+    from sandsmith.core.text import counted
     from sandsmith.tables import profile, sniff
-    from sandsmith.tables.loader.basics import counted
 
     with session(config, overrides=reading, json=json, debug=debug) as runtime:
         layout = sniff(path, runtime.config.data)
@@ -97,7 +100,7 @@ def _described(layout: dict[str, Any]) -> Iterator[str]:
 
 
 def _span(column: "ColumnProfile") -> str:
-    from sandsmith.tables.loader.basics import examples_of
+    from sandsmith.core.text import examples_of
 
     if column.minimum is not None and column.maximum is not None:
         return f"{column.minimum} to {column.maximum}"

@@ -7,9 +7,9 @@ import typer
 from typer import Argument, Option
 
 from sandsmith.cli.commands.ask import DataFile
+from sandsmith.cli.data_flags import reading_flags
 from sandsmith.cli.options import ConfigFile, Debug, Json, Quiet, SandboxName, Verbose
 from sandsmith.cli.output import print_json, print_table, say, tell
-from sandsmith.cli.reading import reading_flags
 
 tools = typer.Typer(help="List, show, run, approve, retire or export tools.", no_args_is_help=True)
 

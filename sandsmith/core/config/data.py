@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from sandsmith.core.component import PluginOptions
 from sandsmith.core.config.values import listed
@@ -15,6 +15,8 @@ class DataConfig(PluginOptions):
     max_file_mb: PositiveInt = 500
     max_rows: PositiveInt = 5_000_000
     max_columns: PositiveInt = 2_000
+    max_tables: PositiveInt = 500
+    view_seconds: PositiveFloat = 10
     # Each of these is worked out from the file unless it is set.
     sheet: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
     encoding: str | None = None

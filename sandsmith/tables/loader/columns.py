@@ -13,21 +13,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sandsmith.tables.loader.basics import (
-    BOOLEAN_WORDS,
-    GAP_WORDS,
-    NULL_WORDS,
-    PADDING,
-    Cells,
-    Layout,
-    Reading,
-    counted,
-    examples_of,
-    tidy_text,
-)
 from sandsmith.tables.loader.dates import read_dates, split_date
+from sandsmith.tables.loader.layouts import Cells, Layout, Reading
 from sandsmith.tables.loader.numerals import is_code, read_numbers, split_numeral
-from sandsmith.tables.loader.uniform import uniform_moments, uniform_numbers
+from sandsmith.tables.loader.texts import BOOLEAN_WORDS, GAP_WORDS, NULL_WORDS, PADDING, tidy_text
+from sandsmith.tables.loader.vectorized import uniform_moments, uniform_numbers
+from sandsmith.tables.loader.wording import counted, examples_of
 
 TEXT_TYPE = pa.large_string()
 DATE_TYPE = pa.timestamp("us")

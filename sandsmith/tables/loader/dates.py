@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from sandsmith.tables.loader.basics import Layout, Reading
+from sandsmith.tables.loader.layouts import Layout, Reading
 
 _MONTH_NAMES = (
     "january jan januar janvier janv enero ene",

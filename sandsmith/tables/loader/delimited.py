@@ -10,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from sandsmith.tables.loader.basics import Cells, FilePath, Layout, TableError
 from sandsmith.tables.loader.columns import TEXT_TYPE, is_exact, plain_type, tidy_cells
+from sandsmith.tables.loader.errors import TableError
+from sandsmith.tables.loader.files import Content, open_bytes, open_text
 from sandsmith.tables.loader.grid import gather_columns
+from sandsmith.tables.loader.layouts import Cells, Layout
 from sandsmith.tables.loader.records import quotes_hold, split_records
 from sandsmith.tables.loader.rows import may_be_footer, may_hold_other_rows
 
@@ -22,32 +24,32 @@ _MOST_THREADS = 8
 
 
 def read_delimited(
-    path: FilePath, layout: Layout, wanted: list[int], warnings: list[str]
+    content: Content, layout: Layout, wanted: list[int], warnings: list[str]
 ) -> dict[int, Cells]:
     """Return the wanted columns and the first, or all if that is needed to tell data rows apart."""
     everything = list(range(len(layout["names"])))
     columns = None
     plain = layout["delimiter"] and layout["delimiter"].isascii() and layout["delimiter"] != " "
-    lines = _survey(path, layout) if plain and layout["quote"] == '"' else 0
+    lines = _survey(content, layout) if plain and layout["quote"] == '"' else 0
     if lines != 0 and not layout["escape"]:
-        footer = may_be_footer(_last_row(path, layout))
+        footer = may_be_footer(_last_row(content, layout))
         some = everything if footer else sorted({0, *wanted})
         # Parsing straight into numbers is quickest, and fails on the first cell that is none.
-        if types := {} if footer else _likely_types(path, layout, some, wanted):
-            columns = _read_regular(path, layout, some, types, lines)
-        columns = columns or _read_regular(path, layout, some, {}, lines)
+        if types := {} if footer else _likely_types(content, layout, some, wanted):
+            columns = _read_regular(content, layout, some, types, lines)
+        columns = columns or _read_regular(content, layout, some, {}, lines)
         if columns and some != everything and may_hold_other_rows(columns, layout):
-            columns = _read_regular(path, layout, everything, {}, lines)
-    return columns or _read_by_line(path, layout, warnings)
+            columns = _read_regular(content, layout, everything, {}, lines)
+    return columns or _read_by_line(content, layout, warnings)
 
 
 def _likely_types(
-    path: FilePath, layout: Layout, indexes: list[int], wanted: list[int]
+    content: Content, layout: Layout, indexes: list[int], wanted: list[int]
 ) -> dict[int, Any]:
     """Pick out the columns that start with plain numbers or dates."""
     if layout["options"].get("missing"):
         return {}
-    with open(path, encoding=layout["encoding"], newline="") as file:
+    with open_text(content, layout["encoding"]) as file:
         lines = islice(file, layout["data_line"] - 1, layout["data_line"] + 100)
         rows = [row for _, row in split_records(lines, layout, checked=False)]
     types = {}
@@ -58,17 +60,17 @@ def _likely_types(
         if kind is not None and numeric_name is None:
             types[index] = kind
     # A code taken for an integer does no harm in a column that is read only to find the rows.
-    if pa.int64() in map(types.get, wanted) and _may_have_codes(path, layout):
+    if pa.int64() in map(types.get, wanted) and _may_have_codes(content, layout):
         return {index: kind for index, kind in types.items() if kind != pa.int64()}
     return types
 
 
-def _may_have_codes(path: FilePath, layout: Layout) -> bool:
+def _may_have_codes(content: Content, layout: Layout) -> bool:
     """Say whether any cell may start like 007 or 0x1F, which Arrow takes for integers."""
     if layout["encoding"].startswith(_WIDE_ENCODINGS):
         return True
     delimiter = ord(layout["delimiter"])
-    with open(path, "rb") as file:
+    with open_bytes(content) as file:
         # Blocks of whole lines, small enough to stay in the processor's cache.
         while block := file.read(_BLOCK // 8) + file.readline():
             data = np.frombuffer(b"\n" + block, np.uint8)
@@ -82,9 +84,9 @@ def _may_have_codes(path: FilePath, layout: Layout) -> bool:
     return False
 
 
-def _read_by_line(path: FilePath, layout: Layout, warnings: list[str]) -> dict[int, Cells]:
+def _read_by_line(content: Content, layout: Layout, warnings: list[str]) -> dict[int, Cells]:
     start = layout["data_line"]
-    with open(path, encoding=layout["encoding"], newline="") as file:
+    with open_text(content, layout["encoding"]) as file:
         try:
             records = split_records(islice(file, start - 1, None), layout, start)
             if layout["delimiter"] is None:
@@ -95,24 +97,24 @@ def _read_by_line(path: FilePath, layout: Layout, warnings: list[str]) -> dict[i
             raise TableError(f"It is not valid CSV: {error}.") from error
 
 
-def _last_row(path: FilePath, layout: Layout) -> list[str]:
+def _last_row(content: Content, layout: Layout) -> list[str]:
     if layout["encoding"].startswith(_WIDE_ENCODINGS):
         return []
-    with open(path, "rb") as file:
-        file.seek(max(0, os.path.getsize(path) - 65536))
+    with open_bytes(content) as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 65536))
         lines = file.read().decode(layout["encoding"], "replace").rstrip().splitlines()
     return next(split_records(lines[-1:], layout), (0, []))[1]
 
 
-def _survey(path: FilePath, layout: Layout) -> int | None:
+def _survey(content: Content, layout: Layout) -> int | None:
     """Count the lines of a file that has quotes. Return 0 if Arrow would misread those."""
-    with open(path, "rb") as file:
+    with open_bytes(content) as file:
         if not any(b'"' in block for block in iter(lambda: file.read(_BLOCK), b"")):
             return None
     # Arrow takes a quote after a space for text, and the standard library for a quote.
     spaced = re.compile(rb' "(?<=[%s \r\n] ")' % re.escape(layout["delimiter"].encode()))
     breaks, tail = 0, b"\n"
-    with open(path, encoding=layout["encoding"], newline="") as text:
+    with open_text(content, layout["encoding"]) as text:
         wide = layout["encoding"].startswith(_WIDE_ENCODINGS)
         while block := text.read(_BLOCK).encode() if wide else bytes(text.buffer.read(_BLOCK)):
             breaks += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
@@ -122,13 +124,19 @@ def _survey(path: FilePath, layout: Layout) -> int | None:
     return breaks + 1 - tail[len(tail.rstrip()) :].count(b"\n")
 
 
-def _quotes_close(path: FilePath, layout: Layout) -> bool:
-    with open(path, encoding=layout["encoding"], newline="") as file:
+def _quotes_close(content: Content, layout: Layout) -> bool:
+    with open_text(content, layout["encoding"]) as file:
         return quotes_hold(islice(file, layout["data_line"] - 1, None), layout)
 
 
+def _arrow_file(content: Content) -> Any:
+    if isinstance(content, bytes):
+        return pa.BufferReader(content)
+    return pa.OSFile(os.fsencode(content))
+
+
 def _read_regular(
-    path: FilePath, layout: Layout, indexes: list[int], types: dict[int, Any], lines: int | None
+    content: Content, layout: Layout, indexes: list[int], types: dict[int, Any], lines: int | None
 ) -> dict[int, Cells] | None:
     """Read a file in which every row is full. Return None for any other."""
     names = [str(index) for index in range(len(layout["names"]))]
@@ -137,7 +145,7 @@ def _read_regular(
     # Each thread counts against a sandbox's limit on processes.
     pa.set_cpu_count(min(threads, _MOST_THREADS))
     try:
-        with pa.OSFile(os.fsencode(path)) as file:
+        with _arrow_file(content) as file:
             table = arrow_csv.read_csv(
                 file,
                 arrow_csv.ReadOptions(
@@ -165,7 +173,11 @@ def _read_regular(
     finally:
         pa.set_cpu_count(threads)
     # Fewer rows than lines means a line break in quotes, perhaps those of a runaway quote.
-    if lines is not None and table.num_rows != lines - skipped and not _quotes_close(path, layout):
+    if (
+        lines is not None
+        and table.num_rows != lines - skipped
+        and not _quotes_close(content, layout)
+    ):
         return None
     floats = (columns[index] for index, kind in types.items() if kind == pa.float64())
     return columns if all(map(is_exact, floats)) else None

@@ -4,23 +4,19 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sandsmith.tables.loader.basics import (
-    FilePath,
-    Layout,
-    TableError,
-    check_limit,
-    examples_of,
-    unique_names,
-)
-from sandsmith.tables.loader.workbook import native_text
+from sandsmith.tables.loader.errors import TableError, check_limit
+from sandsmith.tables.loader.files import Content, open_text
+from sandsmith.tables.loader.layouts import Layout
+from sandsmith.tables.loader.texts import native_text, unique_names
+from sandsmith.tables.loader.wording import examples_of
 
 
-def read_document(path: FilePath, layout: Layout, warnings: list[str]) -> dict[str, list[str]]:
+def read_document(content: Content, layout: Layout, warnings: list[str]) -> dict[str, list[str]]:
     """Return each field's texts. Nested objects give names such as `address.city`."""
     options = layout["options"]
     columns: dict[str, list[str]] = {}
     count = 0
-    with open(path, encoding=layout["encoding"]) as file:
+    with open_text(content, layout["encoding"]) as file:
         if layout["format"] == "jsonl":
             records: Iterable[Any] = (
                 _parse_json(line, number) for number, line in enumerate(file, 1) if line.strip()

@@ -5,15 +5,10 @@ from itertools import islice
 
 import pyarrow as pa
 
-from sandsmith.tables.loader.basics import (
-    Cells,
-    Layout,
-    TableError,
-    check_limit,
-    counted,
-    examples_of,
-)
 from sandsmith.tables.loader.columns import TEXT_TYPE, text_cells, tidy_cells
+from sandsmith.tables.loader.errors import TableError, check_limit
+from sandsmith.tables.loader.layouts import Cells, Layout
+from sandsmith.tables.loader.wording import counted, examples_of
 
 _BATCH_CELLS = 200_000
 
@@ -38,7 +33,7 @@ def gather_columns(
                 yield row[:width]
             elif layout["options"].get("skip_bad_rows"):
                 long.append(number)
-            elif layout["format"] == "xlsx":
+            elif layout["format"] != "csv":
                 raise TableError(
                     f"Row {number:,} has a value to the right of the table. Give its column a "
                     "name, or pass --skip-bad-rows to leave such rows out."

@@ -1,6 +1,5 @@
 """Loads a table, whatever its format."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -8,21 +7,8 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from sandsmith.tables.loader.basics import (
-    LAYOUT_VERSION,
-    Cells,
-    FilePath,
-    Layout,
-    TableError,
-    check_limit,
-    is_unnamed,
-    unique_names,
-)
 from sandsmith.tables.loader.columns import (
-    DATE_TYPE,
-    TEXT_TYPE,
     TypedColumn,
     as_series,
     text_cells,
@@ -30,10 +16,20 @@ from sandsmith.tables.loader.columns import (
 )
 from sandsmith.tables.loader.delimited import read_delimited
 from sandsmith.tables.loader.documents import read_document
+from sandsmith.tables.loader.errors import TableError, check_limit
+from sandsmith.tables.loader.files import Content, FilePath, unpacked
 from sandsmith.tables.loader.grid import gather_columns
+from sandsmith.tables.loader.layouts import LAYOUT_VERSION, Cells, Layout
 from sandsmith.tables.loader.numerals import split_numeral
 from sandsmith.tables.loader.rows import data_rows
-from sandsmith.tables.loader.workbook import open_workbook, sheet_quirks, sheet_rows
+from sandsmith.tables.loader.texts import is_unnamed, unique_names
+from sandsmith.tables.loader.typed import read_database, read_parquet
+from sandsmith.tables.loader.workbook import (
+    WORKBOOK_FORMATS,
+    open_workbook,
+    reading_workbook,
+    sheet_rows,
+)
 
 
 def column_type(series: "pd.Series[Any]") -> str:
@@ -58,7 +54,7 @@ def load_table(
     warnings = list(layout["warnings"])
     problems: dict[str, str] = {}
     try:
-        found = _read_columns(path, layout, wanted, warnings, problems)
+        found = _read_columns(unpacked(path, layout), layout, wanted, warnings, problems)
     except UnicodeError as error:
         raise TableError(
             f"It is not {layout['encoding']} text throughout. Name its encoding with --encoding."
@@ -92,7 +88,7 @@ def load_table(
 
 
 def _read_columns(
-    path: FilePath,
+    content: Content,
     layout: Layout,
     wanted: set[str] | None,
     warnings: list[str],
@@ -100,34 +96,35 @@ def _read_columns(
 ) -> dict[str, Cells]:
     """Return at least one column, and at least the wanted ones."""
     if layout["format"] in ("json", "jsonl"):
-        fields = read_document(path, layout, warnings)
+        fields = read_document(content, layout, warnings)
         cells = (tidy_cells(text_cells(texts)) for texts in fields.values())
         return dict(zip(unique_names(fields), cells, strict=True))
     names = layout["names"]
     indexes = [i for i, name in enumerate(names) if wanted is None or name in wanted]
     if layout["format"] == "parquet":
-        return _read_parquet(path, layout, indexes or [0], warnings)
-    if layout["format"] == "xlsx":
-        found = _read_sheet(path, layout, warnings, problems)
+        return read_parquet(content, layout, indexes or [0], warnings)
+    if layout["format"] == "sqlite":
+        return read_database(content, layout, indexes or [0])
+    if layout["format"] in WORKBOOK_FORMATS:
+        found = _read_sheet(content, layout, warnings, problems)
     else:
-        found = data_rows(read_delimited(path, layout, indexes, warnings), layout, warnings)
+        found = data_rows(read_delimited(content, layout, indexes, warnings), layout, warnings)
     return {names[index]: cells for index, cells in found.items()}
 
 
 def _read_sheet(
-    path: FilePath, layout: Layout, warnings: list[str], problems: dict[str, str]
+    content: Content, layout: Layout, warnings: list[str], problems: dict[str, str]
 ) -> dict[int, Cells]:
     names, start = layout["names"], layout["data_line"]
-    with open_workbook(path) as book:
-        sheet = book[layout["sheet"]]
-        merged, uncomputed = sheet_quirks(sheet)
+    with open_workbook(content, layout["format"]) as book, reading_workbook():
+        merged, uncomputed = book.quirks(layout["sheet"])
         tops: dict[int, list[tuple[int, int]]] = {}
         for index, top, bottom in merged:
             tops.setdefault(top, []).append((index, bottom))
 
         def filled() -> Iterator[tuple[int, list[str]]]:
             labels: dict[int, tuple[str, int]] = {}
-            rows = enumerate(sheet_rows(sheet, layout["options"]), 1)
+            rows = enumerate(sheet_rows(book, layout["sheet"], layout["options"]), 1)
             for number, row in islice(rows, start - 1, None):
                 if not row:
                     continue
@@ -149,54 +146,3 @@ def _read_sheet(
             "Open the workbook in a spreadsheet program and save it."
         )
     return columns
-
-
-def _read_parquet(
-    path: FilePath, layout: Layout, indexes: list[int], warnings: list[str]
-) -> dict[str, Cells]:
-    import pyarrow.parquet as parquet
-
-    stored = [layout["stored_names"][index] for index in indexes]
-    try:
-        with open(path, "rb") as file:
-            table = parquet.ParquetFile(file).read(list(dict.fromkeys(stored)), use_threads=False)
-    except OSError as error:
-        raise TableError(f"It is not a readable Parquet file: {error}") from error
-    columns = {}
-    for index, name in zip(indexes, stored, strict=True):
-        repeat = layout["stored_names"][:index].count(name)
-        cells = table.column(table.schema.get_all_field_indices(name)[repeat])
-        if zone := getattr(cells.type, "tz", None):
-            warnings.append(f"Column {layout['names'][index]!r} is in {zone} time.")
-            cells = pc.local_timestamp(cells)
-        columns[layout["names"][index]] = _common_type(cells)
-    return columns
-
-
-def _common_type(cells: Cells) -> Cells:
-    """Bring Parquet's many types down to the five that other files give."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    kind = cells.type
-    if pa.types.is_boolean(kind):
-        return cells
-    if pa.types.is_integer(kind) and kind != pa.uint64():
-        return cells.cast(pa.int64())
-    if pa.types.is_floating(kind):
-        return cells.cast(pa.float64())
-    if pa.types.is_decimal(kind) and kind.scale:
-        return cells.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return cells.cast(DATE_TYPE, safe=False)
-    if kind in (pa.string(), TEXT_TYPE):
-        cells = cells.cast(TEXT_TYPE)
-        return tidy_cells(pc.if_else(pc.equal(cells, ""), pa.scalar(None, TEXT_TYPE), cells))
-    return tidy_cells(text_cells(map(_spelled, cells.to_pylist())))
-
-
-def _spelled(value: Any) -> str | None:
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    if isinstance(value, bytes):
-        return value.decode("utf-8", "backslashreplace")
-    return None if value is None else str(value)

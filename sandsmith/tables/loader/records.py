@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sandsmith.tables.loader.basics import Layout, TableError
+from sandsmith.tables.loader.errors import TableError
+from sandsmith.tables.loader.layouts import Layout
 
 # A file of one column is split at a character that text does not contain.
 _NO_DELIMITER = "\x1f"

@@ -6,8 +6,9 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sandsmith.tables.loader.basics import Cells, Layout, counted, examples_of
 from sandsmith.tables.loader.columns import TEXT_TYPE, TypedColumn, is_among
+from sandsmith.tables.loader.layouts import Cells, Layout
+from sandsmith.tables.loader.wording import counted, examples_of
 
 _TOTAL_WORDS = ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "合计")
 _TOTAL_LABELS = frozenset(

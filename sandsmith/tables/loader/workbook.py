@@ -1,84 +1,77 @@
-"""Reads the sheets of an Excel workbook as rows of texts."""
+"""Reads the sheets of a workbook as rows of texts."""
 
-import re
 import warnings as python_warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from datetime import datetime, time
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, BinaryIO
 
-from sandsmith.tables.loader.basics import FilePath, TableError
+from sandsmith.tables.loader.errors import TableError
+from sandsmith.tables.loader.files import Content, open_bytes
+from sandsmith.tables.loader.texts import native_text
+from sandsmith.tables.loader.xlsx import XlsxBook
 
-_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
-# A formula that no spreadsheet program has computed. One that gave "" is marked t="str".
-_UNCOMPUTED = re.compile(
-    rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
-)
+WORKBOOK_FORMATS = ("xlsx", "xls", "ods")
+
+
+class CalamineBook:
+    """An .xls or .ods workbook, with the attributes of an `XlsxBook`."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        try:
+            import python_calamine as calamine
+        except ImportError:
+            raise TableError(
+                "Reading .xls and .ods needs the package python-calamine. Install it where the "
+                "file is read, which includes a sandbox's image, or save the file as .xlsx."
+            ) from None
+        self._book = calamine.load_workbook(file)
+        self.visible = {
+            sheet.name: sheet.visible == calamine.SheetVisibleEnum.Visible
+            for sheet in self._book.sheets_metadata
+            if sheet.typ == calamine.SheetTypeEnum.WorkSheet
+        }
+
+    def rows(self, title: str) -> Iterator[list[Any]]:
+        for row in self._book.get_sheet_by_name(title).to_python(skip_empty_area=False):
+            # These formats store every number as a float.
+            yield [int(v) if isinstance(v, float) and v.is_integer() else v for v in row]
+
+    def quirks(self, title: str) -> tuple[list[tuple[int, int, int]], set[int]]:
+        boxes = self._book.get_sheet_by_name(title).merged_cell_ranges or []
+        return [(left, top + 1, bottom + 1) for (top, left), (bottom, _) in boxes], set()
+
+
+Workbook = XlsxBook | CalamineBook
 
 
 @contextmanager
-def open_workbook(path: FilePath) -> Iterator[Any]:
-    import openpyxl
-
-    # Given a name, openpyxl would judge the file by its extension.
-    with open(path, "rb") as file, python_warnings.catch_warnings():
+def reading_workbook() -> Iterator[None]:
+    """Report damage, which surfaces as zip, XML, key and type errors, and as Rust's panics."""
+    with python_warnings.catch_warnings():
         python_warnings.filterwarnings("ignore", module="openpyxl")
         try:
-            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-                yield book
-        except (TableError, MemoryError):
+            yield
+        except (TableError, MemoryError, KeyboardInterrupt, SystemExit):
             raise
-        except Exception as error:  # damage surfaces as zip, XML, key and type errors
+        except BaseException as error:
             raise TableError(
-                f"It is not a readable Excel workbook ({error}). Save it again as .xlsx or CSV."
+                f"It is not a readable workbook ({error}). "
+                "Save it again, with no password, as .xlsx or CSV."
             ) from error
 
 
-def native_text(value: Any, options: dict[str, Any]) -> str:
-    """Spell a typed value so that it is read back unchanged."""
-    if isinstance(value, float):
-        text = repr(value)
-        # 1.234 could be taken for thousands, and 1.2340 cannot.
-        text += "0" * bool(re.fullmatch(r"-?\d{1,3}\.\d{3}", text))
-        return text.replace(".", ",") if options.get("decimal") == "comma" else text
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    return "" if value is None else str(value)
+@contextmanager
+def open_workbook(content: Content, kind: str) -> Iterator[Workbook]:
+    with open_bytes(content) as file:
+        with reading_workbook():
+            book = XlsxBook(file) if kind == "xlsx" else CalamineBook(file)
+        yield book
 
 
-def sheet_rows(sheet: Any, options: dict[str, Any]) -> Iterator[list[str]]:
+def sheet_rows(book: Workbook, title: str, options: dict[str, Any]) -> Iterator[list[str]]:
     """Yield every row from the first, without its trailing empty cells."""
-    sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
-    for cells in sheet.iter_rows():
-        row = []
-        for cell in cells:
-            text = native_text(cell.value, options)
-            if type(cell.value) is int and re.fullmatch("00+", cell.number_format or ""):
-                text = text.zfill(len(cell.number_format))
-            row.append(text)
+    for values in book.rows(title):
+        row = [native_text(value, options) for value in values]
         while row and not row[-1].strip():
             row.pop()
         yield row
-
-
-def sheet_quirks(sheet: Any) -> tuple[list[tuple[int, int, int]], set[int]]:
-    """Return the column, first and last row of merged cells, and columns of uncomputed formulas.
-
-    openpyxl's streaming reader reports neither, so they are found in the sheet's XML.
-    """
-    from openpyxl.utils import range_boundaries
-
-    merged: set[bytes] = set()
-    uncomputed: set[bytes] = set()
-    tail = b""
-    with sheet._get_source() as source:
-        while block := source.read(1 << 20):
-            block, tail = tail + block, block[-16384:]
-            merged.update(_MERGED.findall(block))
-            if b"<f" in block:
-                uncomputed.update(ref.rstrip(b"0123456789") for ref in _UNCOMPUTED.findall(block))
-    boxes = [range_boundaries(ref.decode()) for ref in merged]
-    return (
-        [(left - 1, top, bottom) for left, top, _, bottom in boxes if bottom > top],
-        {range_boundaries(f"{letters.decode()}1")[0] - 1 for letters in uncomputed},
-    )

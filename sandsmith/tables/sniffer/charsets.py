@@ -4,7 +4,7 @@ import codecs
 import re
 from typing import BinaryIO
 
-from sandsmith.tables.loader.basics import TableError
+from sandsmith.tables.loader.errors import TableError
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),

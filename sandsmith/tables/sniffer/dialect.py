@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from typing import Any
 
-from sandsmith.tables.loader.basics import Layout, TableError
+from sandsmith.tables.loader.errors import TableError
+from sandsmith.tables.loader.layouts import Layout
 from sandsmith.tables.loader.numerals import split_numeral
 from sandsmith.tables.loader.records import quotes_hold, split_records
 

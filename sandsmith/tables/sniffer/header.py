@@ -8,9 +8,10 @@ from collections import Counter
 from itertools import pairwise
 from typing import Any
 
-from sandsmith.tables.loader.basics import BOOLEAN_WORDS, GAP_WORDS, TableError
 from sandsmith.tables.loader.dates import split_date
+from sandsmith.tables.loader.errors import TableError
 from sandsmith.tables.loader.numerals import UNIT_PATTERN, split_numeral
+from sandsmith.tables.loader.texts import BOOLEAN_WORDS, GAP_WORDS
 
 Row = list[str]
 

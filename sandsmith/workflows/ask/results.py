@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
+from sandsmith.core.text import counted
 from sandsmith.registry import Tool
 from sandsmith.registry.files import safe_name, write_atomically
-from sandsmith.tables.loader.basics import counted
 from sandsmith.workflows.ask.answer import Answer, ToolUse
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job

@@ -1,6 +1,6 @@
 """The steps of `build` that run the toolchain, and the last one, which leaves the result."""
 
-from sandsmith.tables.loader.basics import counted
+from sandsmith.core.text import counted
 from sandsmith.workflows.build import folder
 from sandsmith.workflows.build.bay import Outcome
 from sandsmith.workflows.build.job import Job, Phase

@@ -7,8 +7,8 @@ from typing import Any
 
 from sandsmith.core.errors import InputError, ReplyError, ServiceError
 from sandsmith.core.events import report_warning
+from sandsmith.core.text import counted
 from sandsmith.registry.files import safe_name
-from sandsmith.tables.loader.basics import counted
 from sandsmith.workflows.build.access import certificates
 from sandsmith.workflows.build.folder import require_empty
 from sandsmith.workflows.build.job import Contract, Job

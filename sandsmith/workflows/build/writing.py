@@ -9,8 +9,8 @@ from typing import Any
 from sandsmith.core.errors import ReplyError
 from sandsmith.core.events import Event, ModelCall, listening, report_warning
 from sandsmith.core.model import Message
+from sandsmith.core.text import counted
 from sandsmith.core.validator import Finding
-from sandsmith.tables.loader.basics import counted
 from sandsmith.workflows.build import folder
 from sandsmith.workflows.build.blocks import format_blocks, parse_blocks
 from sandsmith.workflows.build.job import Job

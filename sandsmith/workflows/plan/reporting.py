@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from sandsmith.core.config.loading import CONFIG_FILE, POLICY_FILE
 from sandsmith.core.errors import ReplyError, SandboxFileError
 from sandsmith.core.events import report_warning
-from sandsmith.tables.loader.basics import counted
+from sandsmith.core.text import counted
 from sandsmith.workflows.parts import Parts
 from sandsmith.workflows.plan.job import Job
 from sandsmith.workflows.plan.notebook import notebook

@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sandsmith.tables.loader.basics import Cells, Layout
 from sandsmith.tables.loader.dates import read_dates
+from sandsmith.tables.loader.layouts import Cells, Layout
 from sandsmith.tables.loader.numerals import proven_marks, read_numbers, split_numeral
 
 Shortcut = tuple[Cells, list[str]] | None

@@ -1,0 +1,58 @@
+"""Opens a table's bytes, which are in a file or were unpacked from one into memory."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, TextIO
+
+from sandsmith.tables.loader.errors import TableError
+from sandsmith.tables.loader.layouts import Layout
+
+FilePath = str | os.PathLike[str]
+Content = FilePath | bytes
+
+
+def open_bytes(content: Content) -> BinaryIO:
+    return io.BytesIO(content) if isinstance(content, bytes) else open(content, "rb")
+
+
+def open_text(content: Content, encoding: str, errors: str = "strict") -> TextIO:
+    return io.TextIOWrapper(open_bytes(content), encoding, errors, newline="")
+
+
+@contextmanager
+def unpacking() -> Iterator[None]:
+    """Report damage, which surfaces as many kinds of error, in plain words."""
+    try:
+        yield
+    except (TableError, MemoryError):
+        raise
+    except Exception as error:
+        raise TableError(
+            f"It is a damaged workbook or archive ({error}). Save or copy it again."
+        ) from error
+
+
+def unpack(content: Content, step: dict[str, str]) -> bytes:
+    """Take one step of a layout's `packing`: undo gzip, or read a member of a zip."""
+    import gzip
+    import zipfile
+
+    with open_bytes(content) as file, unpacking():
+        if step["format"] == "gzip":
+            return gzip.GzipFile(fileobj=file).read()
+        archive = zipfile.ZipFile(file)
+        member = archive.getinfo(step["member"])
+        # Only deflate stops at the size that the archive declares, which limits are checked on.
+        if member.flag_bits & 1 or member.compress_type > zipfile.ZIP_DEFLATED:
+            raise TableError("It has a password or an unusual compression. Unpack it first.")
+        return archive.open(member).read(member.file_size)
+
+
+def unpacked(path: FilePath, layout: Layout) -> Content:
+    """Return the file itself, or what is packed in it. The sniffer has checked the size."""
+    content: Content = path
+    for step in layout.get("packing", ()):
+        content = unpack(content, step)
+    return content
