@@ -1,4 +1,4 @@
-"""What the tests of `improve` and `plan` share."""
+"""What the tests of `improve`, `plan` and `build` share."""
 
 import contextlib
 import json
@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 
 import sandsmith
 from sandsmith.cli import build
+from sandsmith.core import Finding, Validator
 from sandsmith.core.config.loading import merge
 from sandsmith.core.events import ModelCall, listening
 from sandsmith.core.llm.client import ModelClient, NamedModel
@@ -47,11 +48,15 @@ class Rig:
     def __getattr__(self, name):
         return getattr(self._parts, name)
 
-    def graph(self, module, replies, checkpointer=None, **settings):
+    def graph(self, module, replies, checkpointer=None, validator=None, **settings):
+        self._extra = {"extra": validator} if validator else {}
         self.config = type(self._parts.config)(**merge(self._settings, settings))
         script = Scripted(ScriptedOptions(replies=replies), ModelSpec(name="", workdir=Path()))
         self._model = ModelClient([NamedModel("scripted", script)])
         return module.build(self, checkpointer)
+
+    def validators(self, names):
+        return {**self._parts.validators(names), **self._extra}
 
     async def model(self, role):
         return self._model
@@ -65,6 +70,19 @@ class Rig:
                 yield box
             finally:
                 self.open -= 1
+
+
+class Objecting(Validator):
+    """Objects to any text that holds a word. With `instead`, it offers that word as a fix."""
+
+    def __init__(self, word="", severity="error", instead=None):
+        self._word, self._severity, self._instead = word, severity, instead
+
+    async def check(self, candidate, context):
+        if self._word not in candidate.code:
+            return []
+        fix = self._instead and candidate.code.replace(self._word, self._instead)
+        return [Finding(rule="word", message=f"No {self._word}.", severity=self._severity, fix=fix)]
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from typing import Any
 
 from sandsmith.cli.output import say, tell
 from sandsmith.cli.resuming import in_terminal, read_line
-from sandsmith.workflows.printed import bounded
+from sandsmith.workflows.safe_text import bounded
 
 _FATES = {"done": "done", "failed": "failed", "pending": "not done"}
 

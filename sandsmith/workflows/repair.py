@@ -2,12 +2,15 @@
 
 import ast
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 from sandsmith.core.errors import ConfigError, InputError, ReplyError, ServiceError
+from sandsmith.core.events import report_warning
 from sandsmith.core.model import Message
+from sandsmith.core.syntax import parsed
 from sandsmith.core.validator import Candidate, Finding, ValidationContext, Validator
 
 if TYPE_CHECKING:
@@ -45,8 +48,14 @@ class Draft(BaseModel):
     def report(self) -> dict[str, Any]:
         return {"passed": not self.errors, **self.model_dump(exclude={"code"})}
 
+    def report_warnings(self, subject: str) -> None:
+        """Tell the user what the validators warned of. `subject` names the code."""
+        for finding in self.findings:
+            if finding.severity == "warning":
+                report_warning(f"{subject}: {in_words(finding)}")
+
     async def repair(
-        self, rewrite: "Rewrite", max_attempts: int, *, patient: bool = False
+        self, rewrite: "Rewrite | None", max_attempts: int, *, patient: bool = False
     ) -> str | None:
         """Replace the code with a mended version. Return why not, if it is time to give up.
 
@@ -56,7 +65,7 @@ class Draft(BaseModel):
         fixes = [f.fix for f in errors if f.fix is not None and f.fix != self.code]
         if mechanical := bool(fixes) and len(self.history) - self.repairs < MOST_MECHANICAL_FIXES:
             mended = fixes[0]
-        elif self.repairs >= max_attempts:
+        elif rewrite is None or self.repairs >= max_attempts:
             return f"no repair attempts are left ({max_attempts} allowed)"
         elif not patient and any(
             _gist(a.findings) == _gist(errors) for a in self.history if not a.mechanical
@@ -114,12 +123,15 @@ async def write_code(
 async def settle(
     draft: Draft,
     checked: Callable[[str], Awaitable[list[Finding]]],
-    rewrite: Rewrite,
-    max_attempts: int,
+    rewrite: Rewrite | None = None,
+    max_attempts: int = 0,
     *,
     patient: bool = False,
 ) -> bool:
-    """Check and repair a draft until it passes or it is time to give up. Say if it passed."""
+    """Check and repair a draft until it passes or it is time to give up. Say if it passed.
+
+    Without `rewrite` no model is asked, and only the fixes that validators offer are made.
+    """
     while True:
         draft.findings = await checked(draft.code)
         if not draft.errors:
@@ -134,10 +146,11 @@ def in_words(finding: Finding) -> str:
 
 def same_code(first: str, second: str) -> bool:
     """Say whether two programs differ only in comments and layout."""
-    try:
-        return ast.dump(ast.parse(first)) == ast.dump(ast.parse(second))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return first.split() == second.split()
+    one, other = parsed(first), parsed(second)
+    if one and other:
+        with suppress(RecursionError):
+            return ast.dump(one) == ast.dump(other)
+    return first.split() == second.split()
 
 
 def _gist(findings: Sequence[Finding]) -> set[tuple[str, str]]:

@@ -18,10 +18,10 @@ def toy_plugin(monkeypatch):
 
 @pytest.fixture
 def make(rig):
-    def made(replies, kind=None, saver=None, **settings):
+    def made(replies, kind=None, saver=None, validator=None, **settings):
         kind = kind or Toy()
         rig.project_kind = lambda name: kind
-        return rig.graph(graph, replies, saver, build={"kind": "toy", **settings})
+        return rig.graph(graph, replies, saver, validator, build={"kind": "toy", **settings})
 
     yield made
     assert rig.open == 0

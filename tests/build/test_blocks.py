@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandsmith.workflows.build.blocks import format_blocks, parse_blocks
+from sandsmith.workflows.build.blocks import after_thinking, format_blocks, parse_blocks
 from sandsmith.workflows.build.paths import path_problem
 
 PIECES = [
@@ -64,3 +64,37 @@ def test_an_accepted_path_is_plain_and_inside(path):
 def test_a_path_that_could_do_harm_is_refused(path):
     assert path_problem(path, ["lib/x"])
     assert path_problem("app/(shop)/[...slug]/café.tsx", ["lib/x"]) is None
+
+
+DRAFT = format_blocks({"a": "draft", "b": "draft"})
+FINAL = format_blocks({"a": "final"})
+
+
+@pytest.mark.parametrize(
+    "thinking",
+    [
+        f"<think>\n{DRAFT}</think>\n",
+        f"Let me try.\n{DRAFT}\n</think>\n\n",
+        f"Let me try.\n{DRAFT}That will do.</think>",
+        f"I am in a <think> tag.\n{DRAFT.rstrip()}</thinking> Here:\n",
+        "Let me try.\n===FILE: b===\nhalf a draft\n</think>\n",
+    ],
+)
+def test_files_that_were_drafted_in_thinking_are_dropped(thinking):
+    assert parse_blocks(after_thinking(thinking + FINAL)).changes == {"a": "final\n"}
+    assert parse_blocks(after_thinking(thinking)).changes == {}
+
+
+def test_a_reply_that_was_cut_off_counts_only_if_it_cannot_be_thinking():
+    assert after_thinking(f"Let me try.\n{DRAFT}But", cut_off=True) == ""
+    assert after_thinking(f"<think>{DRAFT}") == ""
+    assert after_thinking(f"{FINAL}===FILE: b", cut_off=True).startswith(FINAL)
+    assert after_thinking(f"Hm.</think>{FINAL}More", cut_off=True).startswith(FINAL)
+    assert after_thinking(f"Here they are.\n{FINAL}").endswith(FINAL)
+
+
+@given(st.lists(st.sampled_from(["<think>", "</think>", "</thinking>", "\n", "text"])))
+def test_a_whole_file_may_hold_the_tags_of_thinking(pieces):
+    reply = format_blocks({"a": "first", "b": "".join(pieces)})
+    assert after_thinking(reply) == reply
+    assert after_thinking(f"{DRAFT}</think>{reply}") == reply

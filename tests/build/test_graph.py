@@ -224,10 +224,25 @@ def test_a_bad_package_is_a_result_and_a_registry_that_is_down_is_an_error(make)
         )
 
 
-def test_a_build_is_stopped_at_its_limit(make):
+def test_a_build_that_runs_out_of_time_is_tried_again_and_never_blamed_on_the_code(make):
+    replies, saver = [*planned(), blocks(a="x")], InMemorySaver()
+    with pytest.raises(ServiceError, match=r"Raise build\.timeout_seconds"):
+        make(replies, Toy(building="sleep 5"), saver, timeout_seconds=0.1).invoke(GIVEN, THREAD)
+    slow_once = Toy(building="test -e warm || { touch warm; sleep 30; }")
+    end = make([], slow_once, saver, timeout_seconds=2).invoke(None, THREAD)
+    assert story(end) == [(1, "passed", None)]
+    assert "stopped after 2 s" in Path(end["logs"], "attempt-1-build.log").read_text()
+
+
+def test_tests_that_never_end_go_to_the_model_and_the_user_is_told_the_setting(make):
+    class Endless(Toy):
+        def build(self, files):
+            return []
+
     replies = [*planned(), blocks(a="x"), verdict("give_up")]
-    end = make(replies, Toy(building="sleep 5"), timeout_seconds=0.1).invoke(GIVEN)
-    assert "stopped after 0.1 s (build.timeout_seconds)" in end["attempts"][0]["errors"][0]
+    end = make(replies, Endless(testing="sleep 5"), timeout_seconds=0.1).invoke(GIVEN)
+    assert story(end) == [(1, "test", "give_up")]
+    assert "raise build.timeout_seconds" in end["warnings"][0]
 
 
 def test_only_scaffold_and_install_have_the_network_and_neither_sees_a_source_file(make):

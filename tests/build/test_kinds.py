@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from sandsmith.core import RegistryAccess
 from sandsmith.plugins.projects.nextjs import NextJs
 from sandsmith.plugins.projects.python import PythonPackage
-from sandsmith.workflows.build.access import Credentials
 from sandsmith.workflows.build.blocks import parse_blocks
+from sandsmith.workflows.build.credentials import Credentials
 
 FAULTS = Path(__file__).with_name("faults")
 NEXT, PYTHON = NextJs(None), PythonPackage(None)

@@ -1,5 +1,7 @@
 """What the models are shown, and what the user is told when a reply cannot be used."""
 
+from pathlib import Path
+
 import pytest
 
 from sandsmith.core import ReplyError
@@ -65,3 +67,12 @@ def test_a_patch_that_stops_inside_a_marker_is_not_taken_as_finished(make, rest)
     replies = [*planned("src/a", "src/b"), blocks(a="BUG", b="old"), verdict("fix", "a", "b")]
     end = make([*replies, blocks(a="good") + rest, blocks(b="new")]).invoke(GIVEN)
     assert end["attempts"][0]["changed"] == ["src/a", "src/b"]
+
+
+def test_after_a_reply_that_was_all_thinking_one_file_is_asked_for_at_a_time(make):
+    thinking = f"Let me try.\n{blocks(a='draft')}" + "But wait. " * 200
+    replies = [*planned("src/a", "src/b"), thinking, blocks(a="final"), blocks(b="final")]
+    with prompts() as sent:
+        make(replies, reply_tokens=100).invoke(GIVEN)
+    assert [prompt.rpartition("files: ")[2] for prompt in sent[-2:]] == ["src/a", "src/b"]
+    assert Path("out/src/a").read_text() == "final\n"

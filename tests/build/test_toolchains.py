@@ -16,7 +16,7 @@ import pytest
 import sandsmith
 from sandsmith.core import RegistryAccess
 from sandsmith.plugins.projects.nextjs import NextJs
-from sandsmith.workflows.build.workshop import Workshop
+from sandsmith.workflows.build.context import Context
 from tests.build.toy import planned
 from tests.workflow_support import EXAMPLES, command, script
 
@@ -39,24 +39,24 @@ def build_example(name, kind):
 
 @pytest.mark.timeout(1200)
 def test_the_blog_is_built_and_works_in_a_browser(monkeypatch):
-    chromium, seen, close = shutil.which("chromium"), {}, Workshop.close
+    chromium, seen, close = shutil.which("chromium"), {}, Context.close
     assert chromium, "Install Chromium."
 
-    async def browse_first(shop):
+    async def browse_first(context):
         """Use the sandbox that passed, where the browser has no network either."""
-        if shop.built and os.path.exists("out/.sandsmith-logs/attempt-3-test.log"):
+        if context.built and os.path.exists("out/.sandsmith-logs/attempt-3-test.log"):
             program = Path(__file__).with_name("browse.cjs").read_text()
-            result = await shop.built.box.exec(["node", "-e", program, chromium], cwd="project")
+            result = await context.built.box.exec(["node", "-e", program, chromium], cwd="project")
             assert result.status == "ok", result.stderr
             seen.update(json.loads(result.stdout))
-            Path("home.png").write_bytes(await shop.built.box.read("project/home.png"))
+            Path("home.png").write_bytes(await context.built.box.read("project/home.png"))
             (check,) = NextJs(None).test({}, ["/nowhere", "/tags/[tag]"])
-            missing = await shop.built.box.exec(check.argv, cwd="project", env=check.env)
+            missing = await context.built.box.exec(check.argv, cwd="project", env=check.env)
             assert missing.exit_code == 1
             assert "Error: GET /nowhere gave 404\nError: no page links to" in missing.stdout
-        await close(shop)
+        await close(context)
 
-    monkeypatch.setattr(Workshop, "close", browse_first)
+    monkeypatch.setattr(Context, "close", browse_first)
     shared = [path for path in ("/etc/chromium", "/etc/chromium.d") if os.path.exists(path)]
     settings = {"sandbox": {"options": {"read_only_paths": shared}}}
     Path("sandsmith.yaml").write_text(json.dumps({**settings, "build": {"timeout_seconds": 400}}))

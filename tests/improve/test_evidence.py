@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from sandsmith import Sandsmith
 from sandsmith.core.errors import InputError
+from sandsmith.payloads.improve.outcomes import alike, plain
+from sandsmith.payloads.improve.timing import verdict
 from sandsmith.workflows.improve import graph as improve
-from sandsmith.workflows.improve.harness.outcomes import alike, plain
-from sandsmith.workflows.improve.harness.timing import verdict
-from sandsmith.workflows.improve.reach import unreached
+from sandsmith.workflows.improve.unchecked_changes import unchecked_changes
 from tests.workflow_support import EXAMPLES
 
 slow = pytest.mark.slow
@@ -139,11 +139,11 @@ def test_accepting_on_guessed_types_is_warned_of(rig):
 def test_a_version_may_take_more_but_not_lose_the_rest_of_the_file():
     old = "import math\nLIMIT = 1\ndef f(a, *, b=1): pass\nif __name__ == '__main__': f(1)"
     wider = old.replace("import math", "").replace("*, b=1", "b=1, c=2")
-    assert unreached(old, wider, "f", whole_file=True) is None
+    assert unchecked_changes(old, wider, "f", whole_file=True) is None
     bare = "def f(a, *, b=1): return"
-    assert "LIMIT, the statement at line 4" in unreached(old, bare, "f", whole_file=True)
-    assert unreached(old, bare, "f", whole_file=False) is None
-    assert "parameter" in unreached(old, "def f(a): pass", "f", whole_file=False)
+    assert "LIMIT, the statement at line 4" in unchecked_changes(old, bare, "f", whole_file=True)
+    assert unchecked_changes(old, bare, "f", whole_file=False) is None
+    assert "parameter" in unchecked_changes(old, "def f(a): pass", "f", whole_file=False)
 
 
 def test_without_hints_the_tests_give_the_types(rig):

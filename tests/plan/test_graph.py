@@ -11,12 +11,13 @@ from langgraph.errors import GraphRecursionError
 from langgraph.graph import StateGraph
 from langgraph.types import Command
 
-from sandsmith.core.errors import ConfigError, InputError, SandsmithError
+from sandsmith import Sandsmith
+from sandsmith.core.errors import ConfigError, InputError, SandsmithError, UnsupportedError
 from sandsmith.core.events import StepStarted, listening
 from sandsmith.workflows.plan import graph as plan
 from sandsmith.workflows.plan.job import Job
 from sandsmith.workflows.plan.reporting import _deliver
-from tests.workflow_support import prompts
+from tests.workflow_support import Objecting, prompts
 
 THREAD = {"configurable": {"thread_id": "one"}}
 TASK = {"task": "Do the job.", "output_dir": "out"}
@@ -277,3 +278,29 @@ def test_a_replay_that_gives_other_output_is_reported(rig):
 def test_bad_input_is_refused_before_any_model_is_asked(rig, given, settings, said):
     with pytest.raises(SandsmithError, match=said):
         rig.graph(plan, [], **settings).invoke({**TASK, **given})
+
+
+def test_the_configured_validators_check_each_step_and_their_warnings_are_reported(rig):
+    replies = [steps("A"), "print(99)", "print(42)", "42"]
+    end = rig.graph(plan, replies, validator=Objecting("99")).invoke(TASK)
+    assert (end["steps"][0]["output"], end["warnings"]) == ("42", [])
+    end = rig.graph(plan, replies, validator=Objecting("99", "warning")).invoke(TASK)
+    assert (end["steps"][0]["output"], end["warnings"][0]) == ("99", "Step 1: No 99.")
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "network"), [({}, "all"), ({"network": "none"}, None)], ids=["waived", "asked"]
+)
+def test_a_sandbox_that_cannot_deny_the_network_runs_only_if_that_is_not_asked(sandbox, network):
+    replies = [steps("A"), "1", "1"]
+    config = {
+        "sandbox": {"mode": "subprocess", "options": {"isolation": "none"}, **sandbox},
+        "llm": {"models": {"reasoning": "scripted"}, "options": {"scripted": {"replies": replies}}},
+    }
+    with Sandsmith(config) as app, prompts() as sent:
+        if network:
+            assert app.build_graph("plan").invoke(TASK)["status"] == "done"
+            assert "The network can be used." in sent[0]
+        else:
+            with pytest.raises(UnsupportedError):
+                app.build_graph("plan").invoke(TASK)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sandsmith.workflows.plan.numbers import unsupported
-from sandsmith.workflows.printed import bounded
+from sandsmith.workflows.safe_text import bounded
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def build(
     from sandsmith.cli.output import print_json
     from sandsmith.cli.resuming import run_session
     from sandsmith.core.config.schema import Config
-    from sandsmith.workflows.runs import storable
+    from sandsmith.workflows.safe_text import storable
 
     def inputs(settings: Config, run: str) -> dict[str, Any]:
         folder = out or settings.path("output_dir") / f"build-{run}"

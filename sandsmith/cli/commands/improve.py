@@ -62,7 +62,7 @@ def improve(
     from sandsmith.core.config.schema import Config
     from sandsmith.core.errors import InputError
     from sandsmith.workflows.improve.review import read_answer
-    from sandsmith.workflows.runs import storable
+    from sandsmith.workflows.safe_text import storable
 
     def inputs(settings: Config, run: str) -> dict[str, Any]:
         if answer is not None:

@@ -49,7 +49,7 @@ def plan(
     from sandsmith.cli.resuming import run_session
     from sandsmith.core.config.schema import Config
     from sandsmith.core.errors import InputError
-    from sandsmith.workflows.runs import storable
+    from sandsmith.workflows.safe_text import storable
 
     def inputs(settings: Config, run: str) -> dict[str, Any]:
         if not (task or "").strip():

@@ -3,7 +3,8 @@
 import ast
 import re
 import sys
-import warnings
+
+from sandsmith.core.syntax import parsed
 
 _UNUSED = re.compile(r"^(\S+):(\d{1,6}):\d+: F401 (?:\[\*\] )?`([\w.]+)` imported but", re.M)
 _UNDEFINED = re.compile(r"^(\S+):\d+:\d+: F821 Undefined name `(\w+)`", re.M)
@@ -47,17 +48,14 @@ def mend_imports(files: dict[str, str], log: str) -> list[str]:
     return notes
 
 
-def _parsed(text: str) -> list[ast.stmt]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
+def _statements(text: str) -> list[ast.stmt]:
+    tree = parsed(text)
+    return tree.body if tree else []
 
 
 def _without(text: str, line: int, name: str) -> str | None:
     """Drop a name from the top-level import on this line."""
-    lines, body = text.split("\n"), _parsed(text)
+    lines, body = text.split("\n"), _statements(text)
     here = [node for node in body if node.lineno <= line <= (node.end_lineno or 0)]
     if len(here) != 1 or not isinstance(node := here[0], ast.Import | ast.ImportFrom):
         return None
@@ -70,7 +68,7 @@ def _without(text: str, line: int, name: str) -> str | None:
 
 
 def _with(text: str, name: str) -> str | None:
-    body = _parsed(text)
+    body = _statements(text)
     nodes = (node for statement in body for node in ast.walk(statement))
     owners = {n.value.id for n in nodes if isinstance(n, ast.Attribute) and hasattr(n.value, "id")}
     if body and name in _HOMES:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from sandsmith.core.figures import is_number, leaves, same
+from sandsmith.core.syntax import parse, parsed
 from sandsmith.core.validator import Finding, Trial
-from sandsmith.plugins.validators.static import parsed
 from sandsmith.plugins.validators.trials import TrialValidator
 
 _HALVES = ("df = df.iloc[::2].reset_index(drop=True)", "df = df.iloc[1::2].reset_index(drop=True)")
@@ -134,7 +134,7 @@ def _typed_figures(tree: ast.Module, trial: Trial, value: Any) -> list[float]:
 
 async def _is_invented(code: str, trial: Trial, figure: float) -> bool:
     """Say whether a figure follows its literal when that is changed, and outlasts the data."""
-    tree = ast.parse(code)
+    tree = parse(code)
     for node in _constants(tree):
         if is_number(node.value) and node.value == figure:
             node.value = figure + _NUDGE

@@ -2,10 +2,10 @@
 
 import ast
 import textwrap
-import warnings
 from collections.abc import Iterator, Sequence
 
 from sandsmith.core.policy import CodePolicy
+from sandsmith.core.syntax import parse, parsed
 from sandsmith.core.validator import Candidate, Finding, ValidationContext, Validator
 
 _USUAL_IMPORTS = {
@@ -23,21 +23,6 @@ _USUAL_IMPORTS = {
 _DYNAMIC = ("__import__", "eval", "exec", "compile", "breakpoint", "input")
 
 
-def _compile(code: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(code)
-        compile(tree, "candidate", "exec", dont_inherit=True)  # finds what parsing alone does not
-    return tree
-
-
-def parsed(code: str) -> ast.Module | None:
-    """Return the tree of valid code. Reporting invalid code is left to `Syntax`."""
-    try:
-        return _compile(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
 class Syntax(Validator):
     """The code is valid Python of an allowed length, with its entry point and no unknown names."""
 
@@ -47,15 +32,14 @@ class Syntax(Validator):
             message = f"The code has {lines} lines, and policy.max_code_lines allows {most}."
             return [Finding(rule="too-long", message=message)]
         try:
-            tree = _compile(code)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            tree = parse(code)
+        except SyntaxError as error:
             tidied = textwrap.dedent(code.expandtabs(4))
-            line = getattr(error, "lineno", None)
             return [
                 Finding(
                     rule="syntax",
-                    message=f"Invalid Python: {getattr(error, 'msg', error) or 'nested too deep'}.",
-                    line=min(line, lines) if line else None,
+                    message=f"Invalid Python: {error.msg}.",
+                    line=min(error.lineno, lines) if error.lineno else None,
                     fix=tidied if parsed(tidied) else None,
                 )
             ]

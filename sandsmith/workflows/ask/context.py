@@ -7,7 +7,7 @@ from typing import IO
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.snapshot import changed, copy_of
 from sandsmith.workflows.ask.table_runner import TableRunner
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 
 _MOST_OPEN = 256  # runs that were interrupted, and may never resume, must not pile up
 

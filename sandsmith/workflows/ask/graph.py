@@ -17,7 +17,7 @@ from sandsmith.workflows.ask import intent, look, programs, recall, results, reu
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.projection import projected
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 from sandsmith.workflows.steps import node
 
 Work = Callable[[Context, Job], Awaitable[tuple[str, str]]]

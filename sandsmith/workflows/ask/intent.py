@@ -22,7 +22,7 @@ from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.model_size import is_small
 from sandsmith.workflows.ask.proposals import is_confirmed, proposal
 from sandsmith.workflows.ask.recipe_choice import completed, offer, reading_mistakes
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 
 # What a small model may say of the answer, and the field that programs then return.
 SMALL_ANSWERS = {

@@ -10,7 +10,7 @@ from sandsmith.core.errors import ReplyError
 from sandsmith.core.llm.client import ModelClient
 from sandsmith.core.turns import claim, release
 from sandsmith.workflows.ask.job import fingerprint
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 from sandsmith.workflows.schemas import object_of
 
 # The questions and their answers belong together, so this is no template that could be replaced.

@@ -8,7 +8,7 @@ from sandsmith.core.reading import Reading
 from sandsmith.workflows.ask import description
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.recipe_choice import completed, reading_mistakes
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 from sandsmith.workflows.schemas import object_of
 
 _NONE_OF_THESE = {"operation": "other"}

@@ -9,7 +9,7 @@ from sandsmith.registry import Tool
 from sandsmith.workflows.ask.adoption import adopt
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job, fingerprint
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 
 
 class Memory(BaseModel):

@@ -17,7 +17,7 @@ from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.method import method
 from sandsmith.workflows.ask.recall import remember
 from sandsmith.workflows.ask.table_runner import Call, Outcome, why
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 from sandsmith.workflows.steps import usage_of
 
 

@@ -18,7 +18,7 @@ from sandsmith.workflows.ask.answer import Answer
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.intent_reply import fits
 from sandsmith.workflows.ask.job import Job
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 
 _MAIN = """if __name__ == "__main__":
     script = {}

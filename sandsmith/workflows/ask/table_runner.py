@@ -19,7 +19,7 @@ from sandsmith.core.validator import TrialOutcome
 from sandsmith.payloads import preloads, source
 from sandsmith.registry import ToolSpec
 from sandsmith.tables import loader_source
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 2_000_000

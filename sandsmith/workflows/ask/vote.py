@@ -11,7 +11,7 @@ from sandsmith.workflows.ask.agreement import groups
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job, Program
 from sandsmith.workflows.ask.program_text import columns_named, same_program, summary
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 from sandsmith.workflows.repair import in_words
 
 _LONGEST_QUOTE = 300

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sandsmith.core.validator import Finding
 from sandsmith.workflows.ask import description
 from sandsmith.workflows.ask.job import Job
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 from sandsmith.workflows.repair import in_words, write_code
 
 _EXPRESSION_TOKENS = 120

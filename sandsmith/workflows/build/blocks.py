@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 _OPENING = re.compile(r"={3,} ?(FILE|DELETE) ?:(.*[^=])={3,}", re.IGNORECASE)
 _CLOSING = re.compile(r"={3,} ?END[ _]FILE ?={3,}", re.IGNORECASE)
 _FENCE = re.compile(r"(`{3,})([\w+-]*)")
+_THINKING_ENDS = re.compile(r"</think(?:ing)?>")
+_LINE_OR_TAG = re.compile(rf"{_THINKING_ENDS.pattern}|(?:(?!{_THINKING_ENDS.pattern}).)+")
 _LONGEST_MARKER = 1000
 
 
@@ -51,6 +53,30 @@ def parse_blocks(reply: str) -> Blocks:
     broken_off = end.startswith("=") and not (_OPENING.fullmatch(end) or _CLOSING.fullmatch(end))
     whole = {name: text for name, text in last.items() if name not in cut}
     return Blocks(whole, list(cut), broken_off)
+
+
+def after_thinking(reply: str, *, cut_off: bool = False) -> str:
+    """Drop a model's thinking, in which it may have drafted files.
+
+    A chat template can open the thinking unseen, so all that precedes a closing tag goes, unless
+    the tag is the text of a whole block. A reply that was cut off before any such tag may be
+    nothing but thinking, so it counts only if it begins with a block.
+    """
+    start = last_tag = 0
+    in_block = False
+    for piece in _LINE_OR_TAG.finditer(reply):
+        text = piece[0].strip()[:_LONGEST_MARKER]
+        if _THINKING_ENDS.fullmatch(text):
+            last_tag = piece.end()
+        elif opening := _OPENING.fullmatch(text):
+            start, in_block = last_tag, opening[1].upper() == "FILE"
+        elif in_block and _CLOSING.fullmatch(text):
+            last_tag, in_block = start, False
+    if last_tag:
+        return reply[last_tag:]
+    first = reply.lstrip()
+    unfinished = first.startswith("<think") or (cut_off and not first.startswith(("==", "```")))
+    return "" if unfinished else reply
 
 
 def format_blocks(files: Mapping[str, str]) -> str:

@@ -3,15 +3,15 @@
 from typing import Any
 
 from langgraph.graph import StateGraph
-from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 from typing_extensions import TypedDict
 
-from sandsmith.workflows.build import checking, planning, recovery, writing
+from sandsmith.workflows.build import generation, planning, recovery, toolchain
+from sandsmith.workflows.build.context import Context
 from sandsmith.workflows.build.job import Job
-from sandsmith.workflows.build.workshop import Workshop
-from sandsmith.workflows.parts import Parts
-from sandsmith.workflows.runs import RecordOutput, Stage, holding, wire
+from sandsmith.workflows.context import Parts
+from sandsmith.workflows.engine import Workflow, assemble
+from sandsmith.workflows.job import BaseOutput
 
 
 class BuildInput(TypedDict, total=False):
@@ -20,7 +20,7 @@ class BuildInput(TypedDict, total=False):
     kind: str
 
 
-class BuildOutput(RecordOutput):
+class BuildOutput(BaseOutput):
     project: str | None
     files: list[str]
     contract: dict[str, Any] | None
@@ -35,29 +35,26 @@ class BuildState(BuildInput, BuildOutput):
     job: dict[str, Any]
 
 
-_STAGES = [
-    Stage("provision", planning.provision, ("policy",)),
-    Stage("policy", planning.policy, ("scaffold", "regenerate")),
-    Stage("scaffold", planning.scaffold, ("manifest",)),
-    Stage("manifest", planning.manifest, ("review", "regenerate")),
-    Stage("review", planning.review, ("generate",)),
-    Stage("generate", writing.generate, ("generate", "sanitise", "regenerate")),
-    Stage("sanitise", writing.sanitise, ("write",)),
-    Stage("write", writing.write, ("install",)),
-    Stage("install", checking.install, ("build", "mend")),
-    Stage("build", checking.build, ("test", "mend", "install")),
-    Stage("test", checking.test, ("deliver", "mend", "install")),
-    Stage("mend", recovery.mend, ("sanitise", "diagnose")),
-    Stage("diagnose", recovery.diagnose, ("patch", "regenerate", "deliver")),
-    Stage("patch", writing.patch, ("sanitise", "regenerate")),
-    Stage("regenerate", recovery.regenerate, ("policy", "deliver")),
-    Stage("deliver", checking.deliver, ()),
-]
+_STEPS = (
+    planning.provision,
+    planning.policy,
+    planning.scaffold,
+    planning.manifest,
+    planning.review,
+    generation.generate,
+    generation.sanitise,
+    generation.write,
+    toolchain.install,
+    toolchain.build,
+    toolchain.test,
+    recovery.mend,
+    recovery.diagnose,
+    generation.patch,
+    recovery.regenerate,
+    toolchain.deliver,
+)
 
 
-def build(
-    parts: Parts, checkpointer: Checkpointer = None
-) -> CompiledStateGraph[Any, Any, Any, Any]:
+def build(parts: Parts, checkpointer: Checkpointer = None) -> Workflow:
     graph = StateGraph(BuildState, input_schema=BuildInput, output_schema=BuildOutput)
-    wire(graph, parts, Job, _STAGES, lambda job: job.onward)
-    return holding(graph.compile(checkpointer=checkpointer, name="build"), parts, Workshop)
+    return assemble("build", graph, Job, _STEPS, lambda: Context(parts), checkpointer)

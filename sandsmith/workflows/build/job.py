@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from sandsmith.workflows.runs import PathText, Record, Text
+from sandsmith.workflows.job import BaseJob, PathText, Text
 from sandsmith.workflows.steps import Step
 
 Phase = Literal["generate", "install", "build", "test", "passed"]
@@ -58,23 +58,21 @@ class Attempt(BaseModel):
         return _PHASES.index(self.reached), self.commands, -len(self.errors)
 
 
-class Job(Record):
+class Job(BaseJob):
     """One run.
 
     Attributes:
-        onward: The node that comes next.
         token: Marks the project's folder as this run's.
         registry: A registry was named, so the run must not go on with the public one.
         manifest: The purpose of each file to write.
         pending: The files of the manifest that have not been asked for.
-        named: The files that the foreman wants patched.
+        named: The files that the reasoning model wants patched.
         failure: The log of the command that last failed.
         best: The files of the attempt that got furthest.
         written: The digest of each file that this run has put in the project's folder.
     """
 
     request: Request
-    onward: str = "policy"
     kind: str = ""
     folder: str = ""
     token: str = ""

@@ -2,20 +2,21 @@
 
 import secrets
 from collections.abc import Mapping
+from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sandsmith.core.errors import InputError, ReplyError, ServiceError
 from sandsmith.core.events import report_warning
 from sandsmith.core.text import counted
 from sandsmith.registry.files import safe_name
-from sandsmith.workflows.build.access import certificates
+from sandsmith.workflows.build.context import Context
+from sandsmith.workflows.build.credentials import certificates
 from sandsmith.workflows.build.folder import require_empty
 from sandsmith.workflows.build.job import Contract, Job
 from sandsmith.workflows.build.paths import refusal
-from sandsmith.workflows.build.workshop import open_box, workshop
-from sandsmith.workflows.parts import Parts
-from sandsmith.workflows.runs import storable
+from sandsmith.workflows.context import Parts, open_offline
+from sandsmith.workflows.safe_text import storable
 from sandsmith.workflows.schemas import list_of, object_of, text_of
 
 _ERRORS_RECALLED = 6
@@ -49,7 +50,7 @@ def briefing(parts: Parts, job: Job) -> dict[str, Any]:
     }
 
 
-async def ask_foreman(
+async def ask_reasoning_model(
     parts: Parts, job: Job, template: str, schema: Mapping[str, Any], **values: Any
 ) -> Any:
     prompt = parts.prompts.render(template, **briefing(parts, job), **values)
@@ -57,15 +58,15 @@ async def ask_foreman(
     return await model.extract_json(prompt, schema, max_tokens=parts.config.build.reply_tokens)
 
 
-def unplanned(job: Job, what: str, cause: object) -> str:
+def _nothing_planned(job: Job, what: str, cause: object) -> tuple[Literal["regenerate"], str]:
     """End this generation, which has nothing to write."""
     job.record("generate", [f"The model gave no usable {what}. {cause}"])
-    job.onward = "regenerate"
-    return f"no usable {what}"
+    return "regenerate", f"no usable {what}"
 
 
-async def provision(parts: Parts, job: Job) -> str:
+async def provision(context: Context, job: Job) -> tuple[Literal["policy"], str]:
     """Refuse now what would stop the run later. No model is asked."""
+    parts = context.parts
     asked, settings = job.request, parts.config.build
     if not asked.spec.strip():
         raise InputError("There is no spec. Say what should be built.")
@@ -75,21 +76,27 @@ async def provision(parts: Parts, job: Job) -> str:
     job.registry = bool(settings.registry_for(job.kind))
     require_empty(Path(job.folder))
     certificates(settings)
-    async with open_box(parts, "none") as box:
+    parts.validators(())  # a validator that is missing or badly set up is refused here
+    async with AsyncExitStack() as held:
+        box, network = await open_offline(parts, held, preload=())
         health = await kind.check(box)
+    if network == "all":
+        report_warning("This sandbox cannot deny the network, so the project is built with it.")
     if not health.ok:
         raise ServiceError(f"Cannot build a {job.kind} project: {health.detail} {health.fix}")
     addresses = (settings.proxy, settings.registry_for(job.kind))
     if settings.allow_scripts and any("@" in (address or "") for address in addresses):
         report_warning("build.allow_scripts is on, so packages can read the registry credentials.")
-    return f"{job.kind}, {health.detail}"
+    return "policy", f"{job.kind}, {health.detail}"
 
 
-async def policy(parts: Parts, job: Job) -> str:
+async def policy(context: Context, job: Job) -> tuple[Literal["scaffold", "regenerate"], str]:
     try:
-        contract = Contract(**await ask_foreman(parts, job, "build_policy", _CONTRACT))
+        contract = Contract(
+            **await ask_reasoning_model(context.parts, job, "build_policy", _CONTRACT)
+        )
     except ReplyError as error:
-        return unplanned(job, "architecture", error)
+        return _nothing_planned(job, "architecture", error)
     name = safe_name(contract.name, "project").replace("_", "-")
     # The skeleton is made once, and bears the name.
     contract.name = job.contract.name if job.contract else name
@@ -98,31 +105,32 @@ async def policy(parts: Parts, job: Job) -> str:
     # A package with the project's own name is a stranger's.
     others = (each for each in contract.libraries if safe_name(each, "") != name.replace("-", "_"))
     contract.libraries = list(dict.fromkeys(others))
-    job.contract, job.onward = contract, "scaffold"
+    job.contract = contract
     found = {"routes": contract.routes, "libraries": contract.libraries}
     lists = (f"{key} {', '.join(values)}" for key, values in found.items() if values)
-    return "; ".join([contract.name, *lists])
+    return "scaffold", "; ".join([contract.name, *lists])
 
 
-async def scaffold(parts: Parts, job: Job) -> str:
+async def scaffold(context: Context, job: Job) -> tuple[Literal["manifest"], str]:
     assert job.contract
-    kind, note = parts.project_kind(job.kind), ""
+    kind, note = context.parts.project_kind(job.kind), ""
     if job.skeleton is None:
-        job.skeleton = await workshop().scaffold(job, kind, job.contract.name)
+        job.skeleton = await context.scaffold(job, kind, job.contract.name)
         kind.furnish(job.skeleton, job.contract.name)
         note = counted(len(job.skeleton), "file")
     job.files = dict(job.skeleton)
     kind.add_packages(job.files, job.contract.libraries)
-    return note
+    return "manifest", note
 
 
-async def manifest(parts: Parts, job: Job) -> str:
+async def manifest(context: Context, job: Job) -> tuple[Literal["review", "regenerate"], str]:
+    parts = context.parts
     most, kind = parts.config.build.max_files, parts.project_kind(job.kind)
     schema = object_of(files=list_of(object_of(path=text_of(200), purpose=text_of(1500)), most, 1))
     try:
-        reply = await ask_foreman(parts, job, "build_manifest", schema, most=most)
+        reply = await ask_reasoning_model(parts, job, "build_manifest", schema, most=most)
     except ReplyError as error:
-        return unplanned(job, "list of files", error)
+        return _nothing_planned(job, "list of files", error)
     problems = []
     for entry in reply["files"]:
         path = storable(entry["path"]).strip().removeprefix("./")
@@ -132,21 +140,21 @@ async def manifest(parts: Parts, job: Job) -> str:
         else:
             job.manifest.setdefault(path, " ".join(storable(entry["purpose"]).split()))
     if not job.manifest:
-        return unplanned(job, "list of files", " ".join(problems[:3]))
-    job.onward = "review"
-    return counted(len(job.manifest), "file")
+        return _nothing_planned(job, "list of files", " ".join(problems[:3]))
+    return "review", counted(len(job.manifest), "file")
 
 
-async def review(parts: Parts, job: Job) -> str:
-    """Let the foreman trim the manifest. It can add nothing, and cannot leave nothing."""
+async def review(context: Context, job: Job) -> tuple[Literal["generate"], str]:
+    """Let the reasoning model trim the manifest. It can add nothing, and cannot leave nothing."""
+    parts = context.parts
     schema = object_of(remove=list_of(text_of(200), parts.config.build.max_files))
     try:
-        unwanted = (await ask_foreman(parts, job, "build_review", schema))["remove"]
+        unwanted = (await ask_reasoning_model(parts, job, "build_review", schema))["remove"]
     except ReplyError as error:
         report_warning(f"The list of files was not reviewed. {error}")
         unwanted = []
     kept = {path: purpose for path, purpose in job.manifest.items() if path not in unwanted}
-    dropped = [path for path in job.manifest if kept and path not in kept]
-    job.manifest = kept or job.manifest
-    job.pending = list(job.manifest)
-    return f"dropped {', '.join(dropped)}" if dropped else "kept every file"
+    kept = kept or job.manifest
+    dropped = [path for path in job.manifest if path not in kept]
+    job.manifest, job.pending = kept, list(kept)
+    return "generate", f"dropped {', '.join(dropped)}" if dropped else "kept every file"

@@ -1,19 +1,20 @@
-"""What follows a failure: mechanical fixes, the foreman's diagnosis, and starting again."""
+"""What follows a failure: mechanical fixes, the reasoning model's diagnosis, and starting again."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 from sandsmith.core.errors import ReplyError
 from sandsmith.core.events import report_warning
+from sandsmith.workflows.build.context import Context
+from sandsmith.workflows.build.generation import LOG_SHOWN, editable, excerpts, related
 from sandsmith.workflows.build.job import Attempt, Job
 from sandsmith.workflows.build.paths import refusal
-from sandsmith.workflows.build.planning import ask_foreman
-from sandsmith.workflows.build.writing import LOG_SHOWN, editable, excerpts, related
-from sandsmith.workflows.parts import Parts
-from sandsmith.workflows.printed import bounded
+from sandsmith.workflows.build.planning import ask_reasoning_model
+from sandsmith.workflows.context import Parts
 from sandsmith.workflows.repair import MOST_MECHANICAL_FIXES
-from sandsmith.workflows.runs import storable
+from sandsmith.workflows.safe_text import bounded, storable
 from sandsmith.workflows.schemas import list_of, object_of, text_of
 
 _DIAGNOSIS = object_of(
@@ -25,7 +26,7 @@ _DIAGNOSIS = object_of(
 _INCIDENTAL = re.compile(r"\(\d+,\d+\)|(?<=[\w\]]):\d+(:\d+)?|line \d+|0x[0-9a-f]+|[\d.]+ ?m?s\b")
 
 
-def spin(attempts: Sequence[Attempt]) -> str | None:
+def _why_stuck(attempts: Sequence[Attempt]) -> str | None:
     """Say why more fixes are pointless, given the attempts of one generation."""
     *earlier, now = attempts
     fixed = [attempt for attempt in earlier if attempt.action == "fix"]
@@ -45,34 +46,40 @@ def _gist(attempt: Attempt) -> tuple[str, list[str]]:
     return attempt.reached, sorted(_INCIDENTAL.sub("", line) for line in attempt.errors)
 
 
-async def mend(parts: Parts, job: Job) -> str:
+async def mend(context: Context, job: Job) -> tuple[Literal["sanitise", "diagnose"], str]:
     """Make the fixes that the log makes plain. No model is asked."""
-    job.onward, files = "diagnose", dict(job.files)
     if job.count("mechanical") >= MOST_MECHANICAL_FIXES:
-        return ""
-    notes = parts.project_kind(job.kind).mend(files, job.failure)
+        return "diagnose", ""
+    files = dict(job.files)
+    notes = context.parts.project_kind(job.kind).mend(files, job.failure)
     if files == job.files:
-        return ""
+        return "diagnose", ""
     attempt = job.attempts[-1]
     attempt.action, attempt.reason = "mechanical", "; ".join(notes)
     attempt.changed = sorted({path for path, _ in files.items() ^ job.files.items()})
-    job.files, job.onward = files, "sanitise"
-    return attempt.reason
+    job.files = files
+    return "sanitise", attempt.reason
 
 
-async def diagnose(parts: Parts, job: Job) -> str:
-    """Let the foreman choose, unless the fixes are going in circles or have run out."""
+async def diagnose(
+    context: Context, job: Job
+) -> tuple[Literal["patch", "regenerate", "deliver"], str]:
+    """Let the reasoning model choose, unless the fixes are going in circles or have run out."""
+    parts = context.parts
     attempt, limits = job.attempts[-1], parts.config.build
-    job.onward = "regenerate"
-    spent = job.count("fix") >= limits.fixes
-    if forced := spin(job.recent) or (spent and f"No fix is left ({limits.fixes} allowed)."):
-        attempt.reason = forced
-        return forced
+    if stuck := _why_stuck(job.recent):
+        attempt.reason = stuck
+        return "regenerate", attempt.reason
+    if job.count("fix") >= limits.fixes:
+        attempt.reason = f"No fix is left ({limits.fixes} allowed)."
+        return "regenerate", attempt.reason
     own = editable(parts, job)
-    installed = parts.project_kind(job.kind).dependency_files * (attempt.reached == "install")
+    installed = (
+        parts.project_kind(job.kind).dependency_files if attempt.reached == "install" else ()
+    )
     suspects = [path for path in own if path in job.failure or path in installed]
     try:
-        verdict = await ask_foreman(
+        verdict = await ask_reasoning_model(
             parts,
             job,
             "build_diagnose",
@@ -86,16 +93,19 @@ async def diagnose(parts: Parts, job: Job) -> str:
         )
     except ReplyError as error:
         attempt.reason = f"The model gave no usable diagnosis. {error}"
-        return attempt.reason
+        return "regenerate", attempt.reason
     attempt.reason = " ".join(storable(verdict["diagnosis"]).split())
+    note = f"{verdict['action'].replace('_', ' ')}: {attempt.reason}"
     if verdict["action"] == "give_up":
-        attempt.action, job.onward = "give_up", "deliver"
+        attempt.action = "give_up"
         job.errors.append(f"The reasoning model gave up: {attempt.reason}")
-    elif verdict["action"] == "fix":
+        return "deliver", note
+    if verdict["action"] == "fix":
         job.named = _allowed(parts, job, verdict["files"]) or _allowed(parts, job, suspects)
         if job.named:
-            attempt.action, job.onward = "fix", "patch"
-    return f"{verdict['action'].replace('_', ' ')}: {attempt.reason}"
+            attempt.action = "fix"
+            return "patch", note
+    return "regenerate", note
 
 
 def _allowed(parts: Parts, job: Job, paths: Sequence[str]) -> list[str]:
@@ -108,14 +118,14 @@ def _allowed(parts: Parts, job: Job, paths: Sequence[str]) -> list[str]:
     return named
 
 
-async def regenerate(parts: Parts, job: Job) -> str:
-    attempt, most = job.attempts[-1], parts.config.build.generations
+async def regenerate(context: Context, job: Job) -> tuple[Literal["policy", "deliver"], str]:
+    attempt, most = job.attempts[-1], context.parts.config.build.generations
     if job.generation >= most:
-        attempt.action, job.onward = "give_up", "deliver"
+        attempt.action = "give_up"
         cause = f"{attempt.errors[0]} {attempt.reason}".strip()
         job.errors.append(f"No generation is left ({most} allowed). The last failure: {cause}")
-        return "no generation is left"
-    attempt.action, job.onward = "regenerate", "policy"
+        return "deliver", "no generation is left"
+    attempt.action = "regenerate"
     job.generation += 1
     job.manifest, job.pending, job.files, job.failure = {}, [], {}, ""
-    return f"generation {job.generation} of {most}"
+    return "policy", f"generation {job.generation} of {most}"

@@ -3,14 +3,14 @@
 from typing import Any
 
 from langgraph.graph import StateGraph
-from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 from typing_extensions import TypedDict
 
-from sandsmith.workflows.improve import review, writing
+from sandsmith.workflows.context import BaseContext, Parts
+from sandsmith.workflows.engine import Workflow, assemble
+from sandsmith.workflows.improve import review, versions
 from sandsmith.workflows.improve.job import Job
-from sandsmith.workflows.parts import Parts
-from sandsmith.workflows.runs import RecordOutput, Stage, wire
+from sandsmith.workflows.job import BaseOutput
 
 
 class ImproveInput(TypedDict, total=False):
@@ -25,7 +25,7 @@ class ImproveInput(TypedDict, total=False):
     output_path: str
 
 
-class ImproveOutput(RecordOutput):
+class ImproveOutput(BaseOutput):
     code: str | None
     test_results: dict[str, Any] | None
     history: list[dict[str, Any]]
@@ -36,22 +36,9 @@ class ImproveState(ImproveInput, ImproveOutput):
     job: dict[str, Any]
 
 
-def _onward(job: Job) -> str:
-    if job.rounds and job.rounds[-1].decision is None:
-        return "review" if job.rounds[-1].comparison else "compare"
-    return "propose" if job.best.code and job.goes_on else "finish"
+_STEPS = (versions.first, versions.propose, review.compare, review.review, review.finish)
 
 
-def build(
-    parts: Parts, checkpointer: Checkpointer = None
-) -> CompiledStateGraph[Any, Any, Any, Any]:
+def build(parts: Parts, checkpointer: Checkpointer = None) -> Workflow:
     graph = StateGraph(ImproveState, input_schema=ImproveInput, output_schema=ImproveOutput)
-    stages = [
-        Stage("first", writing.first, ("propose", "finish")),
-        Stage("propose", writing.propose, ("compare", "propose", "finish")),
-        Stage("compare", review.compare, ("review",)),
-        Stage("review", review.review, ("propose", "review", "finish")),
-        Stage("finish", review.finish, ()),
-    ]
-    wire(graph, parts, Job, stages, _onward)
-    return graph.compile(checkpointer=checkpointer, name="improve")
+    return assemble("improve", graph, Job, _STEPS, lambda: BaseContext(parts), checkpointer)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, Field
 
 from sandsmith.workflows.improve.evidence import Comparison, Trial, objections
-from sandsmith.workflows.runs import PathText, Record, Text
+from sandsmith.workflows.job import BaseJob, PathText, Text
 
 ENTRY_POINT = "solve_problem"
 
@@ -75,7 +75,7 @@ class Round(BaseModel):
         }
 
 
-class Job(Record):
+class Job(BaseJob):
     """One run.
 
     Attributes:
@@ -93,11 +93,11 @@ class Job(Record):
     saved_to: str | None = None
 
     @property
-    def goes_on(self) -> bool:
-        """Feedback always gets a reply, even on the last iteration."""
+    def next_step(self) -> Literal["propose", "finish"]:
+        """What follows a decision. Feedback always gets a reply, even on the last iteration."""
         last = self.rounds[-1].decision if self.rounds else None
-        more = len(self.rounds) < self.request.max_iterations
-        return last == "feedback" or (more and last != "stopped")
+        more = len(self.rounds) < self.request.max_iterations and last != "stopped"
+        return "propose" if more or last == "feedback" else "finish"
 
     def decide(self, decision: Decision) -> None:
         self.rounds[-1].decision = decision

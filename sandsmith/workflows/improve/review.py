@@ -6,16 +6,17 @@ import stat
 import tokenize
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from langgraph.types import interrupt
 
 from sandsmith.core.events import report_warning
 from sandsmith.registry.files import write_atomically
-from sandsmith.workflows.improve import bench
+from sandsmith.workflows.context import BaseContext
+from sandsmith.workflows.engine import END, End
+from sandsmith.workflows.improve import measuring
 from sandsmith.workflows.improve.job import Job
-from sandsmith.workflows.improve.reach import unreached
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.improve.unchecked_changes import unchecked_changes
 from sandsmith.workflows.saving import digest_of, save_beside
 
 ANSWERS = ("accept", "reject", "feedback", "stop")
@@ -33,17 +34,21 @@ def read_answer(answer: Any) -> tuple[str, str] | None:
     return (word, text) if bool(text) == (word == "feedback") else None
 
 
-async def compare(parts: Parts, job: Job) -> str:
+async def compare(context: BaseContext, job: Job) -> tuple[Literal["review"], str]:
     latest = job.rounds[-1]
-    found = latest.comparison = await bench.compare(parts, job, latest.before, latest.after)
+    found = latest.comparison = await measuring.compare(
+        context.parts, job, latest.before, latest.after
+    )
     own = job.request.initial_code is not None
-    found.gap = found.gap or unreached(
+    found.gap = found.gap or unchecked_changes(
         latest.before.code, latest.after.code, job.entry_point, whole_file=own
     )
-    return f"behaviour {found.behaviour}" + (f", {found.timing}" if found.timing else "")
+    return "review", f"behaviour {found.behaviour}" + (f", {found.timing}" if found.timing else "")
 
 
-async def review(parts: Parts, job: Job) -> str:
+async def review(
+    context: BaseContext, job: Job
+) -> tuple[Literal["propose", "review", "finish"], str]:
     """Pause for an answer. LangGraph runs this again on resuming, so it does nothing else."""
     latest, number = job.rounds[-1], len(job.rounds)
     if not job.request.auto:
@@ -60,7 +65,7 @@ async def review(parts: Parts, job: Job) -> str:
         job.misunderstood = answer is None
         match answer:
             case None:
-                return ""
+                return "review", ""
             case "accept", _:
                 job.decide("accepted")
             case "reject", _:
@@ -76,18 +81,21 @@ async def review(parts: Parts, job: Job) -> str:
         job.decide("rejected" if latest.objections else "accepted")
         if latest.decision == "accepted" and latest.comparison and latest.comparison.caveat:
             report_warning(f"Version {number} was accepted unseen. {latest.comparison.caveat}")
-        return " ".join([f"version {number} {latest.decision}.", *latest.objections])
-    return f"version {number}: {latest.decision}"
+        return job.next_step, " ".join([f"version {number} {latest.decision}.", *latest.objections])
+    return job.next_step, f"version {number}: {latest.decision}"
 
 
-async def finish(parts: Parts, job: Job) -> str:
+async def finish(context: BaseContext, job: Job) -> tuple[End, str]:
     if (tests := job.best.trial.tests) and tests.failed:
         job.errors.append(f"The code fails {tests.failed} of the tests.")
     improved = any(each.decision == "accepted" for each in job.rounds)
-    job.status = "failed" if job.errors else "improved" if improved else "unchanged"
+    if job.errors:
+        job.status = "failed"
+    else:
+        job.status = "improved" if improved else "unchanged"
     if job.best.code and job.request.output_path:
         job.saved_to = str(_save(Path(job.request.output_path), job))
-    return ""
+    return END, ""
 
 
 def _save(path: Path, job: Job) -> Path:

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from sandsmith.core.results import ErrorInfo
+from sandsmith.workflows.job import BaseJob, PathText, Text
 from sandsmith.workflows.repair import Draft, in_words
-from sandsmith.workflows.runs import PathText, Record, Text
 
 
 def _listed(value: Any) -> Any:
@@ -54,19 +54,20 @@ class PlanStep(BaseModel):
 
     @property
     def error(self) -> str | None:
-        return "\n".join(map(in_words, self.draft.errors)) or None if self.draft else None
+        if self.draft is None or not self.draft.errors:
+            return None
+        return "\n".join(map(in_words, self.draft.errors))
 
     @property
     def output(self) -> str:
         return self.cells[-1].output if self.status == "done" else ""
 
 
-class Job(Record):
+class Job(BaseJob):
     """One run.
 
     Attributes:
-        onward: The node that comes next.
-        held: The node that is waiting for the interpreter to be rebuilt.
+        held: The step that is waiting for the interpreter to be rebuilt.
         inputs: The digest of each of the user's files, by its name in the workspace.
         installed: The modules that steps have installed with pip.
         variables: The type of each of the interpreter's variables.
@@ -75,8 +76,7 @@ class Job(Record):
     """
 
     request: Request
-    onward: str = "plan"
-    held: str = ""
+    held: Literal["", "execute", "collect"] = ""
     network: Literal["none", "all"] = "none"
     folder: str = ""
     inputs: dict[str, str] = Field(default_factory=dict)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sandsmith.workflows.plan.job import Cell, Job
-from sandsmith.workflows.plan.rules import split_installs
+from sandsmith.workflows.plan.validation import split_installs
 
 _MARKUP = re.compile(r"[\\`*_\[\]#$|~@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 _FATES = {"done": "", "failed": " (failed)", "pending": " (not done)"}

@@ -3,37 +3,39 @@
 import binascii
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from sandsmith.core.config.loading import CONFIG_FILE, POLICY_FILE
 from sandsmith.core.errors import ReplyError, SandboxFileError
 from sandsmith.core.events import report_warning
 from sandsmith.core.text import counted
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.engine import END, End
+from sandsmith.workflows.plan.context import MOST_FILES, Context
 from sandsmith.workflows.plan.job import Job
 from sandsmith.workflows.plan.notebook import notebook
 from sandsmith.workflows.plan.numbers import unsupported
-from sandsmith.workflows.plan.working import briefing, needs_rebuilding, workshop
-from sandsmith.workflows.plan.workshop import MOST_FILES
-from sandsmith.workflows.runs import storable
+from sandsmith.workflows.plan.planning import briefing
+from sandsmith.workflows.safe_text import storable
 from sandsmith.workflows.saving import save_beside
 
 _MOST_BYTES = 4 * 2**30
 _OUTPUT_SUMMARISED = 4000  # characters, shared between the steps
 
 
-async def collect(parts: Parts, job: Job) -> str:
+async def collect(
+    context: Context, job: Job
+) -> tuple[Literal["summarise", "cleanup", "restore"], str]:
     """Copy out what the steps made. Nothing that is already in the folder is overwritten."""
-    shop = workshop()
-    if shop.box is None and needs_rebuilding(job, "collect"):
-        return ""
-    assert shop.box
-    names, room = await shop.changed_files(job), _MOST_BYTES
+    if context.box is None:  # the run was resumed
+        job.held = "collect"
+        return "restore", ""
+    names, room = await context.changed_files(job), _MOST_BYTES
     for count, name in enumerate(names):
         if count >= MOST_FILES or room <= 0:
             report_warning(f"Only the first {count} files were copied out.")
             break
         try:
-            content = await shop.box.read(name)
+            content = await context.box.read(name)
         except SandboxFileError as error:
             report_warning(f"{name} was not copied out: {error}")
         else:
@@ -44,8 +46,8 @@ async def collect(parts: Parts, job: Job) -> str:
         for count, image in enumerate(images, 1):
             with suppress(ValueError):
                 _deliver(job, f"step-{number}-figure-{count}.png", binascii.a2b_base64(image))
-    job.onward = "cleanup" if job.errors else "summarise"
-    return counted(len(job.made), "file") if job.made else ""
+    note = counted(len(job.made), "file") if job.made else ""
+    return "cleanup" if job.errors else "summarise", note
 
 
 def _deliver(job: Job, name: str, content: bytes) -> None:
@@ -68,30 +70,31 @@ def _deliver(job: Job, name: str, content: bytes) -> None:
     job.made.append(str(saved))
 
 
-async def summarise(parts: Parts, job: Job) -> str:
+async def summarise(context: Context, job: Job) -> tuple[Literal["cleanup"], str]:
+    parts = context.parts
     outputs = [step.output for _, step in job.numbered("done")]
     made = [str(Path(file).relative_to(job.folder)) for file in job.made]
     if not any(outputs):
         report_warning("No step printed anything, so there is no summary.")
-        return ""
+        return "cleanup", ""
     share = max(_OUTPUT_SUMMARISED // len(outputs), 500)
     prompt = parts.prompts.render("plan_summary", made=made, **briefing(parts, job, share))
     try:
         reply = await (await parts.model("reasoning")).complete(prompt, max_tokens=600)
     except ReplyError as error:
         report_warning(f"There is no summary. {error}")
-        return ""
+        return "cleanup", ""
     job.summary = storable(reply.text.strip()) or None
     job.unsupported = unsupported(job.summary or "", outputs, [*made, *job.inputs])
     if job.unsupported:
         report_warning(
             f"No step produced these numbers in the summary: {'; '.join(job.unsupported)}"
         )
-    return ""
+    return "cleanup", ""
 
 
-async def cleanup(parts: Parts, job: Job) -> str:
-    await workshop().close()
+async def cleanup(context: Context, job: Job) -> tuple[End, str]:
+    await context.close()
     job.status = "failed" if job.errors else "done"
     job.notebook = str(save_beside(Path(job.folder, "run.ipynb"), notebook(job).encode()))
-    return ""
+    return END, ""

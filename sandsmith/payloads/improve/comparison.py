@@ -9,11 +9,18 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .outcomes import Call, Outcome, difference, observe, opaque, written
-from .workers import Died, Version
+from sandsmith.payloads.improve.outcomes import (
+    Call,
+    Observation,
+    difference,
+    observe,
+    opaque,
+    written,
+)
+from sandsmith.payloads.improve.workers import Died, Version
 
 if TYPE_CHECKING:
-    from .inputs import Inputs
+    from sandsmith.payloads.improve.inputs import Inputs
 
 CALL_SECONDS = 0.1  # of processor time, for a generated input
 _MOST_SKIPS = 3
@@ -25,11 +32,11 @@ class _Differs(Exception):
     pass
 
 
-def outcome(version: Version, packed: bytes, seconds: float, confined: bool) -> Outcome:
+def outcome(version: Version, packed: bytes, seconds: float, confined: bool) -> Observation:
     try:
-        found: Outcome = version.ask(observe, packed, confined, seconds=seconds)
+        found: Observation = version.ask(observe, packed, confined, seconds=seconds)
     except Died as death:
-        return Outcome("stopped", str(death))
+        return Observation("stopped", str(death))
     return found
 
 
@@ -83,7 +90,7 @@ class Comparison:
 
     def search(self, inputs: Inputs, examples: int, seconds: float) -> None:
         """Try generated calls, from small to large, until they differ or the time is up."""
-        from .inputs import REACHES, Enough, enlarged
+        from sandsmith.payloads.improve.inputs import REACHES, Enough, enlarged
 
         skips, deadline = 0, 0.0
         from_tests = self.smallest
@@ -112,7 +119,7 @@ class Comparison:
                 self._trim(pool, size, distinct)
 
     def _trim(self, pool: Sequence[Call], size: int, distinct: bool) -> None:
-        from .inputs import enlarged
+        from sandsmith.payloads.improve.inputs import enlarged
 
         fine = 0
         while size - fine > 1:

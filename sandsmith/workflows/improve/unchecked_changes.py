@@ -1,19 +1,19 @@
 """Finds the changes to a file that calling its entry point cannot show."""
 
 import ast
-import warnings
+
+from sandsmith.core.syntax import parse
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def unreached(old: str, new: str, entry: str, *, whole_file: bool) -> str | None:
-    """Say what `new` changes beyond the comparison's reach. `whole_file` is for a user's code."""
+def unchecked_changes(old: str, new: str, entry: str, *, whole_file: bool) -> str | None:
+    """Say what `new` changes that no comparison shows. `whole_file` is for a user's code."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            before, after = ast.parse(old).body, ast.parse(new).body
+        before, after = parse(old).body, parse(new).body
         kept = set(map(ast.dump, after))
         changed = [_label(node, entry) for node in before if ast.dump(node) not in kept]
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (SyntaxError, RecursionError):
         return "The two files could not be read side by side."
     first, second = _parameters(before, entry), _parameters(after, entry)
     if first and second and not _takes_the_same(first, second):

@@ -15,8 +15,8 @@ import unittest
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .outcomes import brief, written
-from .workers import MODULE, explain, run_module
+from sandsmith.payloads.improve.outcomes import brief, written
+from sandsmith.payloads.improve.workers import MODULE, explain, run_module
 
 _TESTS = "test_solution"
 _MOST_CALLS = 200

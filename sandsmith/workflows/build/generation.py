@@ -2,9 +2,8 @@
 
 import asyncio
 import posixpath
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from sandsmith.core.errors import ReplyError
 from sandsmith.core.events import Event, ModelCall, listening, report_warning
@@ -12,24 +11,20 @@ from sandsmith.core.model import Message
 from sandsmith.core.text import counted
 from sandsmith.core.validator import Finding
 from sandsmith.workflows.build import folder
-from sandsmith.workflows.build.blocks import format_blocks, parse_blocks
+from sandsmith.workflows.build.blocks import after_thinking, format_blocks, parse_blocks
+from sandsmith.workflows.build.context import Context
 from sandsmith.workflows.build.job import Job
 from sandsmith.workflows.build.paths import refusal
 from sandsmith.workflows.build.planning import briefing
-from sandsmith.workflows.parts import Parts
-from sandsmith.workflows.printed import bounded
+from sandsmith.workflows.context import Parts
 from sandsmith.workflows.repair import Draft, settle
-from sandsmith.workflows.runs import storable
+from sandsmith.workflows.safe_text import bounded, storable
 
 LOG_SHOWN = 4000  # characters
 _CHARACTERS_A_TOKEN = 3
 _TIMES_ASKED_AGAIN = 2
 _UNENDED = "was cut short, with no ===END FILE=== line."
 _OUT_OF_ROOM = "was cut short at the reply's length limit (build.reply_tokens)."
-# Only at the start, since a file may hold the same tags. A chat template may open it unseen.
-_THINKING = re.compile(
-    r"\A\s*<(think|thinking)>.*?(</\1>|\Z)|\A(?!.*<think).*?^</think(ing)?>$", re.S | re.M
-)
 
 
 def excerpts(parts: Parts, job: Job, paths: Iterable[str]) -> str:
@@ -55,8 +50,8 @@ def related(parts: Parts, job: Job, paths: Sequence[str]) -> list[str]:
     return [path for path, stem in stems.items() if path not in paths and stem and stem in text]
 
 
-class Order:
-    """Some files to get from the coder, who is asked again for any that is cut short or missing.
+class FileRequest:
+    """Files to get from the coding model. Any that is cut short or missing is asked for again.
 
     Attributes:
         changes: The files that have come whole, and the deletions.
@@ -68,6 +63,7 @@ class Order:
         self._owed = dict.fromkeys(paths, "was not in the reply.")
         self._cut: set[str] = set()
         self._fault: ReplyError | None = None  # of the last reply
+        self._one_at_a_time = False
         self.changes: dict[str, str | None] = {}
         self.draft = Draft()
 
@@ -77,7 +73,7 @@ class Order:
                 template,
                 **briefing(self._parts, self._job),
                 **values,
-                paths=list(self._owed),
+                paths=list(self._owed)[:1] if self._one_at_a_time else list(self._owed),
                 findings=[finding.message for finding in findings],
             )
             return await self._reply(prompt)
@@ -101,7 +97,7 @@ class Order:
                 self._fault = None
             except ReplyError as error:
                 self._fault = error
-        return _THINKING.sub("", storable(heard[-1]), count=1)
+        return after_thinking(storable(heard[-1]), cut_off=self._fault is not None)
 
     async def _take(self, reply: str) -> list[Finding]:
         blocks, kind = parse_blocks(reply), self._parts.project_kind(self._job.kind)
@@ -115,11 +111,12 @@ class Order:
                 self._owed.pop(path, None)
         if self._fault and not (blocks.changes or blocks.cut):
             self._owed = dict.fromkeys(self._owed, f"was not in the reply. {self._fault}")
+            self._one_at_a_time = True
         for path in (path for path in blocks.cut if path in self._paths):
             self.changes.pop(path, None)
             self._owed[path] = _OUT_OF_ROOM if self._fault else _UNENDED
             self._cut.add(path)
-        finished = not (self._fault or blocks.broken_off)
+        finished = not (self._fault or blocks.broken_off or self._one_at_a_time)
         if self._patch and self.changes and finished:  # a named file may need no change
             self._owed = {path: why for path, why in self._owed.items() if path in self._cut}
         return [Finding(rule="block", message=f"{path} {why}") for path, why in self._owed.items()]
@@ -132,16 +129,19 @@ def _apply(job: Job, changes: Mapping[str, str | None]) -> list[str]:
     return changed
 
 
-async def generate(parts: Parts, job: Job) -> str:
+async def generate(
+    context: Context, job: Job
+) -> tuple[Literal["generate", "sanitise", "regenerate"], str]:
     """Write as many groups as may be asked for at once. The run is saved after each such wave."""
+    parts = context.parts
     size, width = parts.config.build.group_size, parts.config.build.concurrency
     wave, job.pending = job.pending[: size * width], job.pending[size * width :]
     groups = [wave[start : start + size] for start in range(0, len(wave), size)]
-    orders = [Order(parts, job, group, patch=False) for group in groups]
+    requests = [FileRequest(parts, job, group, patch=False) for group in groups]
     done = [path for path in job.manifest if path not in (*wave, *job.pending)]
     tasks = [
-        asyncio.create_task(order.fill("build_files", sources=excerpts(parts, job, group + done)))
-        for order, group in zip(orders, groups, strict=True)
+        asyncio.create_task(request.fill("build_files", sources=excerpts(parts, job, group + done)))
+        for request, group in zip(requests, groups, strict=True)
     ]
     try:
         await asyncio.gather(*tasks)
@@ -149,44 +149,43 @@ async def generate(parts: Parts, job: Job) -> str:
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
-    for order in orders:
-        _apply(job, order.changes)
-    note = f"{counted(sum(len(order.changes) for order in orders), 'file')} in "
+    for request in requests:
+        _apply(job, request.changes)
+    note = f"{counted(sum(len(request.changes) for request in requests), 'file')} in "
     note += counted(len(groups), "group")
-    if again := sum(order.draft.repairs for order in orders):
+    if again := sum(request.draft.repairs for request in requests):
         note += f", asked again {counted(again, 'time')}"
-    job.onward = "generate" if job.pending else "sanitise"
-    if owed := [finding.message for order in orders for finding in order.draft.errors]:
+    if owed := [finding.message for request in requests for finding in request.draft.errors]:
         parts.project_kind(job.kind).sanitise(job.files, job.skeleton or {})
         job.record("generate", owed, log=folder.save_log(job, "generate", "\n".join(owed)))
-        job.onward = "regenerate"
-        note += f"; {' '.join(owed)}"
-    return note
+        return "regenerate", f"{note}; {' '.join(owed)}"
+    return "generate" if job.pending else "sanitise", note
 
 
-async def patch(parts: Parts, job: Job) -> str:
-    """Have the coder change the files that the foreman named: all that it meant to, or none."""
-    order, attempt = Order(parts, job, job.named, patch=True), job.attempts[-1]
+async def patch(context: Context, job: Job) -> tuple[Literal["sanitise", "regenerate"], str]:
+    """Have the files that the diagnosis named changed: all that were meant to be, or none."""
+    parts = context.parts
+    request, attempt = FileRequest(parts, job, job.named, patch=True), job.attempts[-1]
     current = {path: job.files[path] for path in job.named if path in job.files}
-    await order.fill(
+    await request.fill(
         "build_patch",
         log=bounded(job.failure, LOG_SHOWN),
         diagnosis=attempt.reason,
         current=format_blocks(current),
         sources=excerpts(parts, job, related(parts, job, job.named)),
     )
-    owed = " ".join(finding.message for finding in order.draft.errors)
-    attempt.changed = [] if owed else _apply(job, order.changes)
+    owed = " ".join(finding.message for finding in request.draft.errors)
+    attempt.changed = [] if owed else _apply(job, request.changes)
     if attempt.changed:
-        job.onward = "sanitise"
-        return ", ".join(attempt.changed)
-    job.onward, attempt.reason = "regenerate", owed or "The fix changed nothing."
-    return attempt.reason
+        return "sanitise", ", ".join(attempt.changed)
+    attempt.reason = owed or "The fix changed nothing."
+    return "regenerate", attempt.reason
 
 
-async def sanitise(parts: Parts, job: Job) -> str:
-    return "; ".join(parts.project_kind(job.kind).sanitise(job.files, job.skeleton or {}))
+async def sanitise(context: Context, job: Job) -> tuple[Literal["write"], str]:
+    notes = context.parts.project_kind(job.kind).sanitise(job.files, job.skeleton or {})
+    return "write", "; ".join(notes)
 
 
-async def write(parts: Parts, job: Job) -> str:
-    return counted(folder.mirror(job, job.files), "file")
+async def write(context: Context, job: Job) -> tuple[Literal["install"], str]:
+    return "install", counted(folder.mirror(job, job.files), "file")

@@ -14,7 +14,7 @@ from typing import Any
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from .outcomes import Call
+from sandsmith.payloads.improve.outcomes import Call
 
 # Small integers come first, because on large ones much code never finishes.
 REACHES = (12, 2000, 2**70)

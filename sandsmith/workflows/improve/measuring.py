@@ -1,16 +1,15 @@
 """Runs versions in the harness, each time in a fresh sandbox."""
 
-import json
-from importlib import resources
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from sandsmith.core.errors import InputError, SandboxFileError
+from sandsmith.payloads.calling import call
+from sandsmith.workflows.context import Parts
 from sandsmith.workflows.improve.evidence import Comparison, Trial
 from sandsmith.workflows.improve.job import Job, Version
-from sandsmith.workflows.parts import Parts
-from sandsmith.workflows.printed import without_secrets
+from sandsmith.workflows.safe_text import without_secrets
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -42,11 +41,7 @@ async def _run(parts: Parts, job: Job, work: dict[str, Any], kind: type[M], trou
     work |= parts.config.improve.model_dump()
     seconds = parts.config.validation.sandbox_timeout_seconds
     async with parts.sandbox(preload=_PRELOAD, timeout_seconds=seconds) as box:
-        for file in resources.files(f"{__package__}").joinpath("harness").iterdir():
-            if file.name.endswith(".py"):
-                await box.write(f"_harness/{file.name}", file.read_bytes())
-        await box.write("job.json", json.dumps(work).encode())
-        result = await box.run("from _harness.main import main\nmain()")
+        result = await call(box, "sandsmith.payloads.improve.main:main", work)
         if result.status == "ok":
             try:
                 text = (await box.read("report.json"))[:_LARGEST_REPORT].decode(errors="replace")

@@ -1,8 +1,10 @@
-"""The live parts that a workflow is given. None of them ever enters a graph's state."""
+"""The live objects that a workflow's steps are given. None of them enters a graph's state."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from sandsmith.core.errors import SandsmithError, UnsupportedError
 
 if TYPE_CHECKING:
     from sandsmith.core.config.schema import Config
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class Parts(Protocol):
+    """What the application has made from its config and plugins. All runs share it."""
+
     config: "Config"
     loop: "LoopThread"
 
@@ -42,3 +46,31 @@ class Parts(Protocol):
 
     def validators(self, names: Iterable[str]) -> "Mapping[str, Validator]":
         """Return these validators, and then those of `validation.extra_validators`."""
+
+
+class BaseContext:
+    """What lives for one call of a graph. A subclass adds what its steps keep open.
+
+    Attributes:
+        error: What sent the run to its `on_error` step, in a workflow that has one.
+    """
+
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+        self.error: SandsmithError | None = None
+
+    async def close(self) -> None:
+        """Release what the steps keep open. Closing again does nothing."""
+
+
+async def open_offline(
+    parts: Parts, held: AsyncExitStack, **settings: Any
+) -> "tuple[Sandbox, Literal['none', 'all']]":
+    """Open a sandbox without the network, and return it with the network that it really has.
+
+    That is `all` only if the backend cannot deny the network, and the config does not ask it to.
+    """
+    try:
+        return await held.enter_async_context(parts.sandbox(**settings, network="none")), "none"
+    except UnsupportedError:
+        return await held.enter_async_context(parts.sandbox(**settings)), "all"

@@ -1,15 +1,14 @@
 """What a step's code may contain."""
 
-import ast
 import re
-import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from sandsmith.core.config.schema import Config
 from sandsmith.core.policy import CodePolicy
+from sandsmith.core.syntax import parsed
 from sandsmith.core.validator import Candidate, Finding, ValidationContext, Validator
-from sandsmith.workflows.parts import Parts
+from sandsmith.workflows.context import Parts
 from sandsmith.workflows.plan.job import Job
 from sandsmith.workflows.repair import STATIC_CHECKS, check
 
@@ -42,15 +41,11 @@ def split_installs(code: str) -> tuple[list[str], str]:
 
 def _pip_lines(code: str) -> list[re.Match[str]]:
     """In valid Python, what looks like such a line is part of a string."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return list(_PIP.finditer(code))
-    return []
+    return [] if parsed(code) else list(_PIP.finditer(code))
 
 
-def install_findings(job: Job, packages: Sequence[str]) -> list[Finding]:
+def install_findings(job: Job, code: str) -> list[Finding]:
+    packages = split_installs(code)[0]
     if packages and job.network == "none":
         message = "Nothing can be installed: there is no network. Use the libraries on offer."
         return [Finding(rule="no-network", message=message)]

@@ -7,23 +7,21 @@ import json
 import pickle
 from typing import TYPE_CHECKING, Any
 
-from .comparison import CALL_SECONDS, Comparison, outcome
-from .outcomes import Call, Outcome, written
-from .suite import run_tests
-from .timing import measure
-from .workers import MODULE, Died, Version, run_module
+from sandsmith.payloads.improve.comparison import CALL_SECONDS, Comparison, outcome
+from sandsmith.payloads.improve.outcomes import Call, Observation, written
+from sandsmith.payloads.improve.suite import run_tests
+from sandsmith.payloads.improve.timing import measure
+from sandsmith.payloads.improve.workers import MODULE, Died, Version, run_module
 
 if TYPE_CHECKING:
-    from .inputs import Inputs
+    from sandsmith.payloads.improve.inputs import Inputs
 
 Job = dict[str, Any]
 
 _SMOKE_CALLS = 25
 
 
-def main() -> None:
-    with open("job.json", encoding="utf-8") as file:
-        job = json.load(file)
+def main(**job: Any) -> None:
     report = compare(job) if "old" in job else trial(job)
     with open("report.json", "w", encoding="utf-8", errors="replace") as file:
         json.dump(report, file, ensure_ascii=False)
@@ -50,9 +48,9 @@ def _tested(version: Version, job: Job) -> dict[str, Any]:
 
 
 def _smoke(version: Version, job: Job) -> dict[str, Any]:
-    tried: list[tuple[Call, Outcome]] = []
+    tried: list[tuple[Call, Observation]] = []
     try:
-        from .inputs import REACHES, Enough
+        from sandsmith.payloads.improve.inputs import REACHES, Enough
 
         inputs = _inputs(job, job["new"], [])
 
@@ -79,7 +77,7 @@ def _smoke(version: Version, job: Job) -> dict[str, Any]:
 
 
 def _inputs(job: Job, code: str, samples: list[Call]) -> Inputs:
-    from .inputs import Inputs
+    from sandsmith.payloads.improve.inputs import Inputs
 
     function = getattr(run_module(MODULE, code), job["entry"])
     return Inputs(function, samples, [code, job["new"], job["tests"] or ""])

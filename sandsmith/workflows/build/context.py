@@ -7,28 +7,21 @@ second through a nameless file on the host.
 
 import tempfile
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from typing import IO, Literal, cast
-
-from langgraph.runtime import get_runtime
+from contextlib import AsyncExitStack
+from typing import IO
 
 from sandsmith.core.errors import ConfigError, ServiceError
 from sandsmith.core.project import ProjectKind, RegistryAccess
-from sandsmith.core.sandbox import Sandbox
-from sandsmith.workflows.build.access import Credentials, certificates
-from sandsmith.workflows.build.bay import Bay, Outcome
+from sandsmith.workflows.build.credentials import Credentials, certificates
 from sandsmith.workflows.build.job import Job
-from sandsmith.workflows.parts import Parts
-from sandsmith.workflows.printed import bounded
+from sandsmith.workflows.build.project_sandbox import CommandsResult, ProjectSandbox
+from sandsmith.workflows.context import BaseContext, Parts, open_offline
+from sandsmith.workflows.safe_text import bounded
 
 _CERTIFICATES = "certificates.pem"
 
 
-def workshop() -> "Workshop":
-    return cast(Workshop, get_runtime().context)
-
-
-class Workshop:
+class Context(BaseContext):
     """Runs a kind's commands.
 
     Attributes:
@@ -36,17 +29,17 @@ class Workshop:
     """
 
     def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+        super().__init__(parts)
         self._settings = given = parts.config.build
         self._credentials = Credentials([given.proxy, given.registry, *given.registries.values()])
         self._online, self._offline = AsyncExitStack(), AsyncExitStack()
-        self._installer: Bay | None = None
-        self._hold: IO[bytes] | None = None
+        self._installer: ProjectSandbox | None = None
+        self._packages: IO[bytes] | None = None
         self._installed: dict[str, str] | None = None
-        self.built: Bay | None = None
+        self.built: ProjectSandbox | None = None
 
     async def close(self) -> None:
-        self._empty_hold()
+        self._drop_packages()
         self._installer = self.built = None
         try:
             await self._offline.aclose()
@@ -57,58 +50,64 @@ class Workshop:
         if not kind.scaffold(name, RegistryAccess()):
             return {}
         async with AsyncExitStack() as held:
-            bay = await self._open(held, "all")
-            commands = kind.scaffold(name, await self._access(job, bay))
-            if failure := (await bay.run(commands, "install_seconds")).failure:
+            sandbox = await self._open(held, online=True)
+            commands = kind.scaffold(name, await self._access(job, sandbox))
+            if failure := (await sandbox.run(commands, "install_seconds")).failure:
                 raise _unavailable("The project could not be scaffolded", job, failure)
-            return await bay.fetch(kind.installed_folders)
+            return await sandbox.fetch(kind.installed_folders)
 
     def has_packages(self, job: Job, kind: ProjectKind) -> bool:
         return self._installed == _dependencies(job.files, kind)
 
-    async def install(self, job: Job, kind: ProjectKind) -> Outcome:
+    async def install(self, job: Job, kind: ProjectKind) -> CommandsResult:
         """Install, and update the job's dependency files. Only the project's faults are results."""
-        self._empty_hold()
+        self._drop_packages()
         wanted = _dependencies(job.files, kind)
         if not kind.install(wanted, RegistryAccess()):
             self._installed = wanted
-            return Outcome(0, "")
-        bay = self._installer = self._installer or await self._open(self._online, "all")
-        await bay.put(wanted, absent=set(kind.dependency_files) - wanted.keys())
-        commands = kind.install(wanted, await self._access(job, bay))
-        outcome = await bay.run(commands, "install_seconds")
-        if outcome.failure is None:
+            return CommandsResult(0, "")
+        if self._installer is None:
+            self._installer = await self._open(self._online, online=True)
+        sandbox = self._installer
+        await sandbox.put(wanted, absent=set(kind.dependency_files) - wanted.keys())
+        commands = kind.install(wanted, await self._access(job, sandbox))
+        result = await sandbox.run(commands, "install_seconds")
+        if result.failure is None:
             if kind.dependency_files:
-                job.files |= await bay.fetch(kind.installed_folders, only=kind.dependency_files)
+                job.files |= await sandbox.fetch(kind.installed_folders, only=kind.dependency_files)
                 kind.sanitise(job.files, job.skeleton or {})  # a package's script may have run
             try:
-                self._hold = tempfile.TemporaryFile()  # noqa: SIM115
-                await bay.unload(kind.installed_folders, self._hold)
+                self._packages = tempfile.TemporaryFile()  # noqa: SIM115
+                await sandbox.pack(kind.installed_folders, self._packages)
             except OSError as error:
                 raise ConfigError(
                     f"Cannot keep the installed packages in {tempfile.gettempdir()}: "
                     f"{error.strerror}. Make room, or set TMPDIR."
                 ) from error
             self._installed = _dependencies(job.files, kind)
-        elif outcome.timed_out or not kind.blames_project(outcome.failure):
-            raise _unavailable("The packages could not be installed", job, outcome.failure)
-        return outcome
+        elif result.status == "timeout" or not kind.blames_project(result.failure):
+            raise _unavailable("The packages could not be installed", job, result.failure)
+        return result
 
-    async def build(self, job: Job, kind: ProjectKind) -> Outcome:
+    async def open_project(self, job: Job) -> ProjectSandbox:
+        """Replace the sandbox for building with a fresh one that holds the packages and files."""
         await self._offline.aclose()
-        bay = self.built = await self._open(self._offline, "none")
-        if self._hold:
-            await bay.load(self._hold)
-        await bay.put(job.files)
-        return await bay.run(kind.build(job.files), "timeout_seconds")
+        sandbox = self.built = await self._open(self._offline, online=False)
+        if self._packages:
+            await sandbox.unpack(self._packages)
+        await sandbox.put(job.files)
+        return sandbox
 
-    async def _open(self, held: AsyncExitStack, network: Literal["none", "all"]) -> Bay:
-        box = await held.enter_async_context(open_box(self._parts, network))
-        bay = Bay(box, self._parts.config, self._credentials)
-        await bay.prepare()
-        return bay
+    async def _open(self, held: AsyncExitStack, *, online: bool) -> ProjectSandbox:
+        if online:
+            box = await held.enter_async_context(self.parts.sandbox(preload=(), network="all"))
+        else:
+            box, _ = await open_offline(self.parts, held, preload=())
+        sandbox = ProjectSandbox(box, self.parts.config, self._credentials)
+        await sandbox.prepare()
+        return sandbox
 
-    async def _access(self, job: Job, bay: Bay) -> RegistryAccess:
+    async def _access(self, job: Job, sandbox: ProjectSandbox) -> RegistryAccess:
         settings = self._settings
         if job.registry and not settings.registry_for(job.kind):
             raise ConfigError(
@@ -116,25 +115,19 @@ class Workshop:
                 f"Give it again, with --registry or build.registries.{job.kind}."
             )
         if trusted := certificates(settings):
-            await bay.box.write(_CERTIFICATES, trusted)
+            await sandbox.box.write(_CERTIFICATES, trusted)
         return RegistryAccess(
             registry=settings.registry_for(job.kind),
             proxy=settings.proxy,
             no_proxy=settings.no_proxy,
-            ca_file=f"{bay.root}/{_CERTIFICATES}" if trusted else None,
+            ca_file=f"{sandbox.root}/{_CERTIFICATES}" if trusted else None,
             allow_scripts=settings.allow_scripts,
         )
 
-    def _empty_hold(self) -> None:
-        if self._hold:
-            self._hold.close()
-        self._hold = self._installed = None
-
-
-def open_box(parts: Parts, network: str) -> AbstractAsyncContextManager[Sandbox]:
-    """Open a sandbox for a toolchain. One that isolates nothing cannot deny the network."""
-    unconfined = parts.config.sandbox.options.get("isolation") == "none"
-    return parts.sandbox(preload=(), **({} if unconfined else {"network": network}))
+    def _drop_packages(self) -> None:
+        if self._packages:
+            self._packages.close()
+        self._packages = self._installed = None
 
 
 def _dependencies(files: Mapping[str, str], kind: ProjectKind) -> dict[str, str]:

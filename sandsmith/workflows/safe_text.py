@@ -1,10 +1,16 @@
-"""Makes what code printed fit to store, and to show to a model."""
+"""Makes text from users, models and sandboxes fit to store, and to show to a model."""
 
 import json
+from typing import Any
 
 from sandsmith.core.config.schema import Config
 
 _SHORTEST_SECRET = 8
+
+
+def storable(value: Any) -> Any:
+    """Replace lone surrogates, which no checkpoint or prompt can hold."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 def bounded(text: str, most: int) -> str:

@@ -1,4 +1,4 @@
-"""Runs inside sandboxes, as text, on Python 3.10 or later: lists, packs and unpacks folders.
+"""Lists, packs and unpacks the folders of a project that `build` has in a sandbox.
 
 A pack is a series of entries, each a line of JSON and then a file's bytes, cut into numbered
 parts. The host carries the parts from one sandbox to another, and never looks inside.

@@ -1,17 +1,17 @@
 """The steps of `improve` that produce a version: the first, and each proposal after it."""
 
 import ast
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sandsmith.core.errors import InputError, did_you_mean
+from sandsmith.core.syntax import parse
 from sandsmith.core.validator import Candidate, Finding, ValidationContext
-from sandsmith.workflows.improve import bench
+from sandsmith.workflows.context import BaseContext, Parts
+from sandsmith.workflows.improve import measuring
 from sandsmith.workflows.improve.evidence import Trial
 from sandsmith.workflows.improve.job import ENTRY_POINT, Job, Round, Version
-from sandsmith.workflows.parts import Parts
 from sandsmith.workflows.repair import (
     STATIC_CHECKS,
     Draft,
@@ -26,8 +26,8 @@ _ROUNDS_RECALLED = 5
 _VARIED = 0.7
 
 
-async def first(parts: Parts, job: Job) -> str:
-    asked = job.request
+async def first(context: BaseContext, job: Job) -> tuple[Literal["propose", "finish"], str]:
+    parts, asked = context.parts, job.request
     if asked.initial_code is None and not asked.problem_description.strip():
         raise InputError("There is nothing to improve. Describe a problem, or give code.")
     if asked.tests is not None:
@@ -38,16 +38,18 @@ async def first(parts: Parts, job: Job) -> str:
     job.entry_point = asked.entry_point or ENTRY_POINT
     if asked.initial_code is not None:
         job.best = await _adopt(parts, job, asked.initial_code)
-        return f"{job.entry_point}: {job.best.trial}"
+        return job.next_step, f"{job.entry_point}: {job.best.trial}"
     version = await _written(parts, job, "improve_first", {}, first=True)
     if version.trial.error:
         job.errors.append(f"The model wrote no version that runs. {version.trial.error}")
-        return "no version runs"
+        return "finish", "no version runs"
     job.best = version
-    return str(version.trial)
+    return job.next_step, str(version.trial)
 
 
-async def propose(parts: Parts, job: Job) -> str:
+async def propose(
+    context: BaseContext, job: Job
+) -> tuple[Literal["compare", "propose", "finish"], str]:
     history = [
         {"number": number, **each.evidence(number), "failures": each.after.trial.failures}
         for number, each in enumerate(job.rounds, 1)
@@ -59,15 +61,15 @@ async def propose(parts: Parts, job: Job) -> str:
         "history": history[-_ROUNDS_RECALLED:],
         "feedback": [each.feedback for each in job.rounds if each.feedback],
     }
-    version = await _written(parts, job, "improve_better", values, first=False)
+    version = await _written(context.parts, job, "improve_better", values, first=False)
     job.rounds.append(Round(before=job.best, after=version))
     if version.trial.error:
         job.decide("broken")
-        return f"version {len(job.rounds)} cannot run. {version.trial.error}"
+        return job.next_step, f"version {len(job.rounds)} cannot run. {version.trial.error}"
     if _lines(version.code) == _lines(job.best.code):
         job.decide("unchanged")
-        return f"version {len(job.rounds)} changes nothing"
-    return f"version {len(job.rounds)}, {version.trial}"
+        return job.next_step, f"version {len(job.rounds)} changes nothing"
+    return "compare", f"version {len(job.rounds)}, {version.trial}"
 
 
 async def _adopt(parts: Parts, job: Job, code: str) -> Version:
@@ -87,7 +89,7 @@ async def _adopt(parts: Parts, job: Job, code: str) -> Version:
             f"The code does not pass the checks that every version must. {_listed(errors)} "
             "Change the code, or the `policy` settings."
         )
-    trial = await bench.try_out(parts, job, code)
+    trial = await measuring.try_out(parts, job, code)
     if trial.error:
         raise InputError(f"The code cannot be loaded in the sandbox.\n{trial.error}")
     return Version(code=code, trial=trial)
@@ -123,7 +125,7 @@ async def _written(
         if Draft(findings=findings).errors or (findings := _dropped(job, code)):
             return findings
         same = _lines(code) == _lines(job.best.code)
-        trial = job.best.trial if same else await bench.try_out(parts, job, code, smoke=first)
+        trial = job.best.trial if same else await measuring.try_out(parts, job, code, smoke=first)
         if trial.error:
             return [Finding(rule="crash", message=trial.error)]
         runnable.append(Version(code=code.rstrip() + "\n", trial=trial))
@@ -163,10 +165,9 @@ def _public(code: str) -> set[str]:
 
 def _parse(source: str, subject: str) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        reason = str(error).replace("<unknown>, ", "") or "nested too deep"
+        return parse(source)
+    except SyntaxError as error:
+        reason = str(error).replace("<unknown>, ", "")
         raise InputError(f"{subject} not valid Python: {reason}.") from None
 
 

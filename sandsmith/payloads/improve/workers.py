@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn
 
 MODULE = "solution"
-_OWN = os.path.dirname(__file__)
+_OWN_FILES = "<sandsmith."
 _WALL_CLOCK_GRACE = 5
 
 
@@ -39,7 +39,7 @@ def run_module(name: str, code: str, names: dict[str, Any] | None = None) -> typ
 def explain(error: BaseException) -> str:
     """Return the end of a traceback, without the harness's frames."""
     summary = traceback.TracebackException.from_exception(error)
-    summary.stack[:] = [f for f in summary.stack if not f.filename.startswith(_OWN)][-3:]
+    summary.stack[:] = [f for f in summary.stack if not f.filename.startswith(_OWN_FILES)][-3:]
     lines = "".join(summary.format(chain=False)).splitlines()
     return "\n".join(line[:300] for line in lines if line.strip(" ^~") and line[:9] != "Traceback")
 

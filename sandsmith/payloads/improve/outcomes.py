@@ -17,7 +17,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
-from .workers import MODULE
+from sandsmith.payloads.improve.workers import MODULE
 
 Call = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -29,7 +29,7 @@ _ROOM = 256 << 20
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
-class Outcome(NamedTuple):
+class Observation(NamedTuple):
     """`ending` is returned, raised, exhausted (stack, memory or number range) or stopped."""
 
     ending: str
@@ -67,12 +67,12 @@ class _Yielded(list[Any]):
         return f"an iterator over {super().__repr__()}"
 
 
-def observe(entry: str, packed: bytes, confined: bool) -> Outcome:
+def observe(entry: str, packed: bytes, confined: bool) -> Observation:
     """Make one call. `confined` keeps a generated size from using up the sandbox's memory."""
     try:
         call = pickle.loads(packed)
     except Exception as error:
-        return Outcome("stopped", f"cannot take that input: {error}")
+        return Observation("stopped", f"cannot take that input: {error}")
     random.seed(0)
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed(0)
@@ -90,7 +90,7 @@ def observe(entry: str, packed: bytes, confined: bool) -> Outcome:
     after = brief(
         call[0][0] if len(call[0]) == 1 and not call[1] else [*call[0], *call[1].values()]
     )
-    return Outcome(ending, words, value, printed.getvalue(), plain(call), after, seconds)
+    return Observation(ending, words, value, printed.getvalue(), plain(call), after, seconds)
 
 
 @contextlib.contextmanager
@@ -107,7 +107,7 @@ def _little_memory(wanted: bool) -> Iterator[None]:
             resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
-def difference(old: Outcome, new: Outcome) -> tuple[str, str] | None:
+def difference(old: Observation, new: Observation) -> tuple[str, str] | None:
     """Return what each version did, unless they did the same. Errors' messages may differ."""
     if old.ending != new.ending or not alike(old.value, new.value):
         return old.words, new.words

@@ -13,57 +13,26 @@ from sandsmith.core.errors import InputError, SandboxFileError
 from sandsmith.core.events import report_warning
 from sandsmith.core.results import ErrorInfo, Result
 from sandsmith.core.sandbox import Sandbox
-from sandsmith.workflows.parts import Parts
+from sandsmith.payloads.calling import call
+from sandsmith.workflows.context import BaseContext, Parts, open_offline
 from sandsmith.workflows.plan.job import Cell, Job
-from sandsmith.workflows.plan.rules import split_installs
-from sandsmith.workflows.printed import bounded, without_secrets
-from sandsmith.workflows.runs import storable
+from sandsmith.workflows.plan.validation import split_installs
+from sandsmith.workflows.safe_text import bounded, storable, without_secrets
 
 MOST_FILES = 1000
 
+_ANSWER_FILE = ".sandsmith-survey.json"
 _SURVEY_SECONDS = 120
 _KEPT_CHARACTERS = 20_000
 _KEPT_DISPLAY_BYTES = 4 * 2**20
+_IMAGES = ("image/png", "image/jpeg")
 _ENDINGS = {
     "timeout": ("TimeoutError", "The code was stopped at sandbox.timeout_seconds."),
     "out_of_memory": ("MemoryError", "The code ran out of memory (sandbox.memory_limit_mb)."),
 }
 
-# Each of these runs beside the steps, in a namespace of its own, and sets `found`.
-_PLACE = "import os, sys; found = {'workspace': os.getcwd(), 'python': sys.executable}"
-_VARIABLES = """
-import sys
-names = list(vars(sys.modules['__main__']).items())
-found = {name: type(value).__name__ for name, value in names if not name.startswith('__')}
-"""
-_FILES = """
-import hashlib, os
-found = {{}}
-for folder, folders, names in os.walk({root!r}):
-    folders[:] = sorted(name for name in folders if name[0] != '.' and name != '__pycache__')
-    for path in (os.path.join(folder, name) for name in sorted(names) if name[0] != '.'):
-        if len(found) <= {most} and os.path.isfile(path) and not os.path.islink(path):
-            name, digest = os.path.relpath(path, {root!r}), hashlib.sha256()
-            if name in {inputs!r}:
-                with open(path, 'rb') as file:
-                    while block := file.read(1 << 20):
-                        digest.update(block)
-            found[name] = digest.hexdigest()
-"""
-_MODULES = """
-import importlib, importlib.metadata, re
-importlib.invalidate_caches()
-tidy = lambda name: re.sub('[-_.]+', '-', re.match(r'[\\w.-]*', name or '')[0]).lower()
-wanted = set(map(tidy, {packages!r}))
-found = {{
-    file.parts[0].partition('.')[0]: ''
-    for package in importlib.metadata.distributions() if tidy(package.metadata['Name']) in wanted
-    for file in package.files or () if file.suffix in ('.py', '.so')
-}}
-"""
 
-
-class Workshop:
+class Context(BaseContext):
     """Opens the sandbox and runs cells in it.
 
     Attributes:
@@ -72,7 +41,7 @@ class Workshop:
     """
 
     def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+        super().__init__(parts)
         self._held = AsyncExitStack()
         self._place: dict[str, str] = {}
         self.box: Sandbox | None = None
@@ -81,20 +50,24 @@ class Workshop:
     async def open(self, job: Job) -> None:
         """Replace the sandbox with a fresh one that holds the user's files."""
         await self.close()
-        configured = self._parts.config.sandbox
-        settings: dict[str, Any] = {"network": job.network}
-        if "preload" not in configured.model_fields_set:
-            settings["preload"] = ()  # one sandbox gains nothing from a warm interpreter
-        self.box = await self._held.enter_async_context(self._parts.sandbox(**settings))
+        # One sandbox gains nothing from a warm interpreter.
+        written = self.parts.config.sandbox.model_fields_set
+        settings: dict[str, Any] = {} if "preload" in written else {"preload": ()}
+        if job.request.network:
+            settings["network"] = job.request.network
+        if job.network == "none" and not job.request.network:
+            self.box, job.network = await open_offline(self.parts, self._held, **settings)
+        else:
+            self.box = await self._held.enter_async_context(self.parts.sandbox(**settings))
         for path in map(Path, job.request.files):
-            content = read_input(path, self._parts.config.data.max_file_mb)
+            content = read_input(path, self.parts.config.data.max_file_mb)
             digest = hashlib.sha256(content).hexdigest()
             if job.inputs.setdefault(path.name, digest) != digest:
                 raise InputError(
                     f"{path} has changed since the run began. Restore it, or start anew."
                 )
             await self.box.write(path.name, content)
-        self._place = await self._look(_PLACE)
+        self._place = await self._survey("place")
 
     async def close(self) -> None:
         self.box, self.intact = None, False
@@ -112,7 +85,7 @@ class Workshop:
             error = ErrorInfo(type="InstallError", message=said)
             cell = self._cell(code, replace(result, stdout="", stderr="", error=error))
             return cell.model_copy(update={"replay": False})
-        modules = await self._look(_MODULES.format(packages=packages))
+        modules = await self._survey("modules", packages=packages)
         job.installed = sorted({*job.installed, *filter(str.isidentifier, modules)})
         return None
 
@@ -122,38 +95,36 @@ class Workshop:
         if result.state_lost:
             self.intact = False
         else:
-            job.variables = await self._look(_VARIABLES)
+            job.variables = await self._survey("variables")
         return self._cell(code, result)
 
     async def changed_files(self, job: Job) -> list[str]:
         """Name the workspace's files, but for hidden ones and the user's own, if unchanged."""
         root = self._place.get("workspace", ".")
-        found = await self._look(_FILES.format(root=root, most=MOST_FILES, inputs=[*job.inputs]))
+        found = await self._survey("files", root=root, most=MOST_FILES, digested=[*job.inputs])
         return [name for name, digest in found.items() if job.inputs.get(name) != digest]
 
-    async def _look(self, source: str) -> dict[str, str]:
-        """Return the `found` of a survey. The answer comes in a file, which no output cap cuts."""
+    async def _survey(self, function: str, **arguments: Any) -> dict[str, str]:
+        """Ask about the interpreter. The answer comes in a file, which no output cap cuts."""
         assert self.box
-        name = ".sandsmith-survey.json"
-        where = f"{self._place.get('workspace', '.')}/{name}"
-        source += f"\nimport json\nwith open({where!r}, 'w') as file: json.dump(found, file)"
-        result = await self.box.run(
-            f"__import__('builtins').exec({source!r}, {{}})", timeout=_SURVEY_SECONDS
-        )
+        arguments["answer_file"] = f"{self._place.get('workspace', '.')}/{_ANSWER_FILE}"
+        target = f"sandsmith.payloads.surveys:{function}"
+        result = await call(self.box, target, arguments, timeout=_SURVEY_SECONDS)
         try:
             if result.status == "ok":
-                found = json.loads(await self.box.read(name))
+                found = json.loads(await self.box.read(_ANSWER_FILE))
                 checked = TypeAdapter(dict[str, Any]).validate_python(found)
                 return {storable(key): storable(str(value)) for key, value in checked.items()}
         except (SandboxFileError, ValidationError, ValueError, RecursionError):
             pass
-        self.intact &= not result.state_lost
+        if result.state_lost:
+            self.intact = False
         report_warning("The sandbox could not list its variables or files.")
         return {}
 
     def _cell(self, code: str, result: Result) -> Cell:
         def kept(text: str) -> str:
-            return bounded(without_secrets(storable(text), self._parts.config), _KEPT_CHARACTERS)
+            return bounded(without_secrets(storable(text), self.parts.config), _KEPT_CHARACTERS)
 
         error = result.error
         if result.status in _ENDINGS and (error is None or error.type == "KeyboardInterrupt"):
@@ -163,13 +134,14 @@ class Workshop:
         displays, room = [], _KEPT_DISPLAY_BYTES
         for bundle in result.displays:
             # No HTML is kept: in a notebook it could send data out, which the sandbox could not.
+            texts = {mime: text for mime, text in bundle.items() if isinstance(text, str)}
             forms = {
-                mime: content if mime in ("image/png", "image/jpeg") else kept(content)
-                for mime, content in bundle.items()
-                if isinstance(content, str) and content.isascii() | mime.startswith("text/")
-                if mime in ("image/png", "image/jpeg", "text/plain")
+                mime: text for mime, text in texts.items() if mime in _IMAGES and text.isascii()
             }
-            if (room := room - sum(map(len, forms.values()))) < 0:
+            if "text/plain" in texts:
+                forms["text/plain"] = kept(texts["text/plain"])
+            room -= sum(map(len, forms.values()))
+            if room < 0:
                 report_warning(
                     "Some of a step's figures were too large to keep. Save them as files."
                 )

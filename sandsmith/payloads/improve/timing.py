@@ -11,8 +11,8 @@ import tracemalloc
 from collections.abc import Sequence
 from typing import Any
 
-from .outcomes import finish
-from .workers import MODULE, Died, Version, run_module
+from sandsmith.payloads.improve.outcomes import finish
+from sandsmith.payloads.improve.workers import MODULE, Died, Version, run_module
 
 _SAMPLE_SECONDS = 0.008
 _ROUNDS = (7, 15)

@@ -1,0 +1,113 @@
+"""The steps of `plan` that prepare code to run: provision, plan and write."""
+
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from sandsmith.core.errors import ConfigError, InputError, ReplyError
+from sandsmith.core.validator import Finding
+from sandsmith.workflows.context import Parts
+from sandsmith.workflows.plan.context import Context
+from sandsmith.workflows.plan.job import Job, PlanStep
+from sandsmith.workflows.plan.validation import policy_for
+from sandsmith.workflows.repair import Draft, in_words, write_code
+from sandsmith.workflows.safe_text import bounded, storable, without_secrets
+from sandsmith.workflows.saving import check_destination
+from sandsmith.workflows.schemas import list_of, object_of, text_of
+
+# Characters of each step. They are fixed, so that one prompt starts like the last and is cached.
+_OUTPUT_RECALLED = 700
+_CODE_RECALLED = 2500
+_ERROR_RECALLED = 1500
+_MOST_VARIABLES = 40
+
+
+async def provision(context: Context, job: Job) -> tuple[Literal["plan"], str]:
+    asked, config = job.request, context.parts.config
+    paths = [Path(file) for file in asked.files]
+    if not asked.task.strip():
+        raise InputError("There is no task. Say what should be done.")
+    if len({path.name for path in paths}) < len(paths):
+        raise InputError("Two of the files have the same name. Rename one.")
+    if not config.data.share_values:
+        raise ConfigError(
+            "plan shows the model what each step prints, and data.share_values is false. "
+            "Set it to true, or use ask."
+        )
+    job.folder = asked.output_dir or str(config.path("output_dir") / f"plan-{secrets.token_hex(4)}")
+    check_destination(Path(job.folder), folder=True)
+    job.network = asked.network or config.sandbox.network
+    await context.open(job)
+    context.intact = True
+    job.previews = {path.name: without_secrets(_preview(path), config) for path in paths}
+    return "plan", ", ".join([f"network {job.network}", *job.inputs])
+
+
+def _preview(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(400)
+    lines = start.decode("utf-8-sig", "replace").splitlines()[:3]
+    return "" if b"\0" in start else "\n".join(lines)
+
+
+def briefing(parts: Parts, job: Job, output: int = _OUTPUT_RECALLED) -> dict[str, Any]:
+    """Return what every prompt is given, with `output` characters of what each step printed."""
+    policy = policy_for(parts.config, job.installed)
+    steps = [
+        {
+            "number": number,
+            "description": step.description,
+            "status": step.status,
+            "code": bounded(step.draft.code if step.draft else "", _CODE_RECALLED),
+            "output": bounded(step.output, output),
+            "error": bounded(step.error or "", _ERROR_RECALLED),
+        }
+        for number, step in job.numbered()
+    ]
+    variables = [f"{name} ({kind})" for name, kind in job.variables.items() if kind != "module"]
+    return {
+        "task": job.request.task.strip(),
+        "files": job.previews,
+        "network": job.network == "all",
+        "libraries": [name for name in policy.allowed_libraries if policy.allows(name)],
+        "environment": list(parts.config.sandbox.env),
+        "variables": variables[-_MOST_VARIABLES:],
+        "steps": steps,
+    }
+
+
+async def plan(context: Context, job: Job) -> tuple[Literal["write", "collect"], str]:
+    parts = context.parts
+    most = parts.config.plan.max_steps
+    schema = object_of(steps=list_of({**text_of(400), "minLength": 1}, most, 1))
+    prompt = parts.prompts.render("plan", most=most, **briefing(parts, job))
+    try:
+        model = await parts.model("reasoning")
+        reply = await model.extract_json(prompt, schema, max_tokens=200 + 100 * most)
+    except ReplyError as error:
+        job.errors.append(f"The model gave no usable plan. {error}")
+        return "collect", "no usable plan"
+    for _, old in job.numbered("pending"):
+        old.status = "replaced"
+    descriptions = (" ".join(storable(text).split()) for text in reply["steps"])
+    job.steps += [PlanStep(description=text) for text in descriptions]
+    lines = (f"{number}. {step.description}" for number, step in job.numbered("pending"))
+    return "write", ("\n" + " " * 11).join(lines)
+
+
+async def write(context: Context, job: Job) -> tuple[Literal["execute"], str]:
+    parts = context.parts
+    number, step = job.current
+
+    async def rewrite(code: str, findings: Sequence[Finding]) -> str:
+        said = [bounded(in_words(finding), _ERROR_RECALLED) for finding in findings]
+        values = {"number": number, "goal": step.description, "code": code, "findings": said}
+        prompt = parts.prompts.render("plan_step", **values, **briefing(parts, job))
+        return str(storable(await write_code(await parts.model("coding"), prompt)))
+
+    if step.draft is None:
+        step.draft = Draft(code=await rewrite("", []))
+    else:
+        await step.draft.repair(rewrite, parts.config.plan.attempts, patient=True)
+    return "execute", ""
