@@ -1,11 +1,14 @@
 """Checks that the configured parts can work."""
 
 import tempfile
+import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from sandsmith.app.application import Runtime
 from sandsmith.core.errors import ConfigError, SandsmithError
+from sandsmith.core.llm.client import ModelClient
 from sandsmith.core.results import Health
 from sandsmith.core.sandbox import Sandbox
 
@@ -14,17 +17,23 @@ _FIND_MISSING = """
 import importlib.util
 print(*(name for name in {names!r} if importlib.util.find_spec(name) is None))
 """
+# It has the features of the workflows' schemas that services are apt to reject.
+_TRIAL_SCHEMA = {"type": "array", "items": {"enum": ["ready"]}, "minItems": 1, "maxItems": 1}
+_TRIAL_PROMPT = 'Reply with this JSON and nothing else: ["ready"]'
 
 Report = list[tuple[str, Health]]
 
 
-async def examine(runtime: Runtime) -> Report:
-    """Return each check's name and outcome. One that fails does not stop the others."""
+async def examine(runtime: Runtime, *, live: bool = False) -> Report:
+    """Return each check's name and outcome. One that fails does not stop the others.
+
+    With `live`, each model that seems ready is sent one small request.
+    """
     checks: dict[str, Callable[[Runtime], Awaitable[Report]]] = {
         "state": _state,
         "plugins": _plugins,
         "sandbox": _sandbox,
-        "model": _models,
+        "model": partial(_models, live=live),
     }
     report: Report = []
     for name, check in checks.items():
@@ -86,9 +95,29 @@ async def _toolchains(runtime: Runtime, box: Sandbox) -> Report:
     return report
 
 
-async def _models(runtime: Runtime) -> Report:
-    found: dict[str, Health] = {}
-    for client in [await runtime.models.for_role(role) for role in ("reasoning", "coding")]:
-        if not {model.name for model in client.models} <= found.keys():
-            found.update(await client.check())
-    return [(f"model {name}", health) for name, health in found.items()]
+async def _models(runtime: Runtime, *, live: bool) -> Report:
+    clients: dict[str, ModelClient] = {}
+    for role in ("reasoning", "coding"):
+        client = await runtime.models.for_role(role)
+        clients |= {model.name: client.only(model) for model in client.models}
+    report: Report = []
+    for name, client in clients.items():
+        ((_, health),) = await client.check()
+        report.append((f"model {name}", health))
+        if live and health.ok:
+            report.append((f"model {name}, live", await _try_model(client)))
+    return report
+
+
+async def _try_model(client: ModelClient) -> Health:
+    """Ask as a workflow does, with its temperature and its limit on tokens."""
+    began = time.monotonic()
+    try:
+        await client.extract_json(_TRIAL_PROMPT, _TRIAL_SCHEMA)
+    except SandsmithError as error:
+        return Health(ok=False, detail=str(error))
+    facts = [f"answered in {time.monotonic() - began:.1f} s"]
+    if client.models[0].thinks:
+        facts.append("it thinks first")
+    facts.append(f"prompts are sized for {await client.prompt_characters():,} characters")
+    return Health(ok=True, detail="; ".join(facts))

@@ -105,12 +105,9 @@ def _body(request: ModelRequest, model: str, rejected: Set[Part]) -> dict[str, A
     if request.seed is not None:
         body["seed"] = request.seed
     if request.schema is not None:
-        body["response_format"] = response_format(request.schema)
+        named = {"name": "reply", "schema": request.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": named}
     return {key: value for key, value in body.items() if key not in rejected}
-
-
-def response_format(schema: Mapping[str, Any]) -> dict[str, Any]:
-    return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
 
 
 def _read(message: Any) -> tuple[str, str, str | None, Usage | None]:

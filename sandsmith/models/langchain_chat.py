@@ -21,9 +21,10 @@ from sandsmith.core.errors import (
 from sandsmith.core.events import report_warning
 from sandsmith.core.model import ModelProvider, ModelReply, ModelRequest, ModelSpec, Usage
 from sandsmith.core.results import Health
-from sandsmith.models.chat_completions import response_format
 from sandsmith.models.failures import Refusal, error_text, hide, retry_after, variable
+from sandsmith.models.langchain_schemas import Enforcement, enforcement, family
 from sandsmith.models.rejections import Part, Rejections
+from sandsmith.models.transcript import Transcript
 
 _KEY_VARIABLES = {
     "mistralai": "MISTRAL_API_KEY",
@@ -45,6 +46,7 @@ _KEY_VARIABLES = {
     },
 }
 _OPTIONAL: Set[Part] = {"limit", "temperature", "response_format"}
+_ARGUMENTS = "llm.options.langchain.arguments"
 _LIMIT_FIELDS = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens")
 _REASON_KEYS = ("finish_reason", "stop_reason", "done_reason", "stopReason", "status")
 _CUT_OFF = ("length", "max_tokens", "model_length", "incomplete", "model_context_window_exceeded")
@@ -52,6 +54,13 @@ _FILTERED = ("content_filter", "content_filtered", "refusal", "safety", "guardra
 
 
 class LangChainOptions(PluginOptions):
+    """The settings under `llm.options.langchain`.
+
+    Attributes:
+        model: The chat model object, where one was given in place of a name.
+        arguments: Keywords for LangChain's `init_chat_model`, under each service's name.
+    """
+
     model: Any = Field(default=None, repr=False)
     arguments: dict[str, dict[str, Any]] = Field(default_factory=dict, repr=False)
 
@@ -72,7 +81,7 @@ class LangChainChat(ModelProvider):
 
     async def complete(self, request: ModelRequest) -> ModelReply:
         model = await self._loaded()
-        if _family(model) == "ollama" and not self._warned:
+        if family(model) == "ollama" and not self._warned:
             self._warned = True
             report_warning(
                 "Through LangChain, Ollama silently cuts long prompts. "
@@ -131,24 +140,25 @@ class LangChainChat(ModelProvider):
     async def _send(self, model: Any, request: ModelRequest, rejected: Set[Part]) -> ModelReply:
         turns = [(turn.role, turn.content) for turn in request.showing_schema().messages]
         tuned = self._tuned(model, request, rejected)
-        keywords = {} if "response_format" in rejected else _enforcing(model, request)
+        enforced = Enforcement()
+        if "response_format" not in rejected:
+            enforced = enforcement(model, request.schema)
         timeout = asyncio.timeout(self.spec.timeout_seconds)
-        pieces: list[str] = []
+        transcript = Transcript(request.on_token)
         whole = None
         listening = False
         try:
             async with timeout:
                 if request.on_token is None and hasattr(tuned, "ainvoke"):
-                    whole = await tuned.ainvoke(turns, **keywords)
-                    pieces.append(_text(whole))
+                    whole = await tuned.ainvoke(turns, **enforced.keywords)
+                    transcript.add(*_read(whole))
                 else:
-                    async for chunk in tuned.astream(turns, **keywords):
+                    async for chunk in tuned.astream(turns, **enforced.keywords):
                         whole = chunk if whole is None else whole + chunk
-                        pieces.append(_text(chunk))
-                        if pieces[-1] and request.on_token:
-                            listening = True
-                            request.on_token(pieces[-1])
-                            listening = False
+                        thought, piece = _read(chunk)
+                        listening = True
+                        transcript.add(thought, piece)
+                        listening = False
         except Exception as error:
             if listening:
                 raise
@@ -157,8 +167,10 @@ class LangChainChat(ModelProvider):
                     f"No reply from {self._name} within {self.spec.timeout_seconds:g} s. "
                     "Raise llm.timeout_seconds if it needs longer."
                 ) from None
-            raise self._translated(error, model) from None
-        return self._reply("".join(pieces), whole, must_end=_family(model) is not None)
+            raise self._translated(error, model, tuned) from None
+        return self._reply(
+            enforced.restore(transcript.text), whole, must_end=family(model) is not None
+        )
 
     def _tuned(self, model: Any, request: ModelRequest, rejected: Set[Part]) -> Any:
         if not isinstance(model, BaseModel):
@@ -167,7 +179,8 @@ class LangChainChat(ModelProvider):
         changes: dict[str, Any] = {"stream_usage": True}
         # The default of 0 leaves a temperature alone that the user gave the model itself.
         own = not self.spec.name or getattr(model, "temperature", None) is not None
-        if "temperature" not in rejected and (request.temperature or not own):
+        adjustable = "temperature" not in rejected and _profile(model).get("temperature", True)
+        if adjustable and (request.temperature or not own):
             changes["temperature"] = request.temperature
         if request.max_tokens is not None and "limit" not in rejected:
             most = _profile(model).get("max_output_tokens") or request.max_tokens
@@ -194,7 +207,7 @@ class LangChainChat(ModelProvider):
             model=self._name,
         )
 
-    def _translated(self, error: Exception, model: Any) -> SandsmithError:
+    def _translated(self, error: Exception, model: Any, tuned: Any) -> SandsmithError:
         response = getattr(error, "response", None)
         status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
         body = getattr(error, "body", None)
@@ -205,6 +218,11 @@ class LangChainChat(ModelProvider):
             wait = retry_after(getattr(response, "headers", None) or {})
             # Under a status of 200, it is an error that the service sent part way through.
             return Refusal(self._name, status if status >= 400 else 500, text, wait)
+        if type(error) is ValueError and family(model) == "anthropic":
+            # Its package refuses settings that a model does not take, before it sends anything.
+            if "temperature" in text and tuned.temperature != model.temperature:
+                return Refusal(self._name, 400, text)
+            return ConfigError(f"{text} Check the model's own settings, or {_ARGUMENTS}.anthropic.")
         kind = TransientError if getattr(error, "is_retryable", False) else ServiceError
         return kind(f"{self._name} failed with {type(error).__name__}: {text}")
 
@@ -214,32 +232,13 @@ def _profile(model: Any) -> dict[str, Any]:
     return getattr(model, "profile", None) or {}
 
 
-def _family(model: Any) -> str | None:
-    packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
-    return next(
-        (f for f in ("openai", "anthropic", "ollama") if f"langchain_{f}" in packages), None
-    )
-
-
-def _enforcing(model: Any, request: ModelRequest) -> dict[str, Any]:
-    """Return the keywords with which a service holds its reply to the schema."""
-    if request.schema is None:
-        return {}
-    schema = json.loads(json.dumps(request.schema, default=dict))
-    match _family(model):
-        case "openai":
-            # As `response_format=`, the SDK would parse the reply, and raise on one cut off.
-            extra = {**(model.extra_body or {}), "response_format": response_format(schema)}
-            return {"extra_body": extra}
-        case "anthropic":
-            return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
-        case "ollama":
-            return {"format": schema}
-    return {}
-
-
-def _text(message: Any) -> str:
-    return message if isinstance(message, str) else str(message.text)
+def _read(message: Any) -> tuple[str, str]:
+    """Return a message's thinking and its answer. Thinking that is withheld counts as a space."""
+    if isinstance(message, str):
+        return "", message
+    blocks = getattr(message, "content_blocks", ())
+    thoughts = [block for block in blocks if block["type"] == "reasoning"]
+    return "".join(block.get("reasoning") or " " for block in thoughts), str(message.text)
 
 
 def _secrets(model: Any) -> Iterator[str]:

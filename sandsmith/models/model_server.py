@@ -18,6 +18,13 @@ from sandsmith.models.failures import Refusal, variable
 
 
 class ModelServerOptions(PluginOptions):
+    """The settings that `ollama` and `docker-model-runner` share.
+
+    Attributes:
+        base_url: The server's address, in place of `llm.base_url` and the server's own variable.
+        pull: Whether a missing model is downloaded. Otherwise the error gives the command.
+    """
+
     base_url: str | None = Field(default=None, repr=False)
     pull: bool = False
 

@@ -1,26 +1,41 @@
 """Any server that speaks OpenAI's chat completions: llama.cpp, vLLM, LM Studio, hosted APIs."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from pydantic import Field, SecretStr
 
 from sandsmith.core.component import PluginOptions
 from sandsmith.core.errors import ConfigError, SandsmithError, ServiceError, did_you_mean
+from sandsmith.core.events import report_warning
 from sandsmith.core.model import ModelProvider, ModelReply, ModelRequest, ModelSpec
 from sandsmith.core.results import Health
 from sandsmith.models.chat_completions import ChatCompletions
 from sandsmith.models.endpoint import Endpoint, parse_url
 from sandsmith.models.failures import Refusal, variable
 
+_OPTIONS = "llm.options.openai-compatible"
 # Where vLLM, llama-server, OpenRouter and Groq give a model's context in their lists.
 _CONTEXT_KEYS = ("max_model_len", "n_ctx", "context_length", "context_window")
 
 
 class OpenAICompatibleOptions(PluginOptions):
+    """The settings under `llm.options.openai-compatible`.
+
+    Attributes:
+        base_url: The server's address, in place of `llm.base_url`. `/v1` is added to an address
+            that has no path.
+        api_key: The server's key.
+        api_key_env: The variable that holds the server's key. It must then be set.
+        send_openai_key: Whether a server that has no key of its own is sent `OPENAI_API_KEY`,
+            when that is set. Sandsmith warns when it sends the key to anyone but OpenAI.
+        extra_body: More fields for each request.
+    """
+
     base_url: str | None = Field(default=None, repr=False)
     api_key: SecretStr | None = None
     api_key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$")
+    send_openai_key: bool = True
     extra_body: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -74,14 +89,26 @@ class OpenAICompatible(ModelProvider):
         url = self.options.base_url or self.spec.base_url
         if not url:
             raise ConfigError("openai-compatible needs an address: set llm.base_url (--base-url).")
-        given = self.options.api_key
-        key = given.get_secret_value().strip() if given else variable(self._key_variable)
-        if not key and self.options.api_key_env:
-            raise ConfigError(f"The model server needs a key: set {self._key_variable}.")
         if (parsed := parse_url(url)).path == "/":
             url = str(parsed.copy_with(path="/v1"))
+        key = self._own_key()
+        borrowed = None
+        if not key and self.options.send_openai_key and not parsed.userinfo:
+            borrowed = variable("OPENAI_API_KEY")
         fix = "Start it, or correct llm.base_url."
-        return ChatCompletions(Endpoint(url, "the model server", fix, key=key))
+        endpoint = Endpoint(url, "the model server", fix, key=key or borrowed)
+        if borrowed and parsed.host != "api.openai.com":
+            _warn_of_borrowed_key(endpoint.url)
+        return ChatCompletions(endpoint)
+
+    def _own_key(self) -> str | None:
+        if self.options.api_key:
+            return self.options.api_key.get_secret_value().strip()
+        name = self.options.api_key_env
+        key = variable(name) if name else None
+        if name and not key:
+            raise ConfigError(f"The model server needs a key: set {name}.")
+        return key
 
     async def _model(self) -> str:
         if not self._name:
@@ -104,13 +131,21 @@ class OpenAICompatible(ModelProvider):
 
     def _explained(self, refusal: Refusal) -> SandsmithError:
         place = self._key_variable
-        if self.options.api_key:
-            place = "llm.options.openai-compatible.api_key"
+        if self.options.api_key or not (self.options.api_key_env or self.options.send_openai_key):
+            place = f"{_OPTIONS}.api_key"
         return refusal.explained(
             key=f"Set {place} to a key that it accepts.",
             missing=f"Check the model's name and llm.base_url. On Ollama: ollama pull {self._name}",
             context="Start the server with a larger context.",
         )
+
+
+@cache  # once for each server, however many of its models are used
+def _warn_of_borrowed_key(url: str) -> None:
+    report_warning(
+        f"Your OPENAI_API_KEY is sent to {url}. To stop that, set {_OPTIONS}.send_openai_key to "
+        f"false. If that server should have it, set {_OPTIONS}.api_key_env to OPENAI_API_KEY."
+    )
 
 
 def _listed(name: str, offered: dict[str, dict[str, Any]]) -> dict[str, Any] | None:

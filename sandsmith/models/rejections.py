@@ -1,12 +1,15 @@
 """Finds which optional parts of a request a service rejects, and sends it without them."""
 
 import json
+import logging
 import re
 from collections.abc import Awaitable, Callable, Set
 from typing import Literal
 
 from sandsmith.core.model import ModelReply, ModelRequest
 from sandsmith.models.failures import Refusal
+
+log = logging.getLogger("sandsmith.model")
 
 # "max_tokens" is the older name of the limit on a reply, and "limit" is that limit under any name.
 Part = Literal["stream_options", "max_tokens", "limit", "temperature", "seed", "response_format"]
@@ -54,6 +57,7 @@ class Rejections:
                 part = _culprit(refusal, request, (optional & _parts_of(request)) - rejected)
                 if part is None:
                     raise
+                log.info("Asking again without %s. %s", part, refusal)
                 rejected.add(part)
                 depends_on_prompt |= refusal.is_overflow
             else:

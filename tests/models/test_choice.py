@@ -106,3 +106,14 @@ def test_roles_that_name_one_model_share_it(runtime):
 def test_mistakes_are_explained(chosen, llm, words):
     with pytest.raises(ConfigError, match=words):
         chosen(**llm)
+
+
+def test_on_windows_the_embedded_model_refuses_before_it_downloads(runtime, monkeypatch):
+    made = runtime(models={"reasoning": "embedded"})
+    client = made.loop.call(made.models.for_role("reasoning"))
+    monkeypatch.delattr("socket.AF_UNIX")
+    monkeypatch.delattr("sandsmith.models.embedded.child.Child.start")
+    for call in (client.complete("x"), made.models.pull()):
+        with pytest.raises(ConfigError, match=r"not run on Windows\. Install Ollama"):
+            made.loop.call(call)
+    assert not made.loop.call(client.check())[0][1].ok

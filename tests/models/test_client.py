@@ -215,6 +215,30 @@ def test_credentials_reach_the_server_and_nothing_else(server, open_model, caplo
     assert server.requests[0].query == "token=hunter2-query"
 
 
+@pytest.mark.parametrize(
+    ("options", "sent", "warnings"),
+    [
+        ({}, "Bearer hunter2-key", 1),
+        ({"api_key_env": "OPENAI_API_KEY"}, "Bearer hunter2-key", 0),
+        ({"api_key": "own"}, "Bearer own", 0),
+        ({"send_openai_key": False}, None, 0),
+    ],
+)
+def test_openais_key_goes_elsewhere_only_with_a_warning(
+    server, model, heard, monkeypatch, options, sent, warnings
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "hunter2-key")
+    server.on(CHAT, completion("hi"))
+    for _ in range(2):
+        model(options={"openai-compatible": options}).complete("x")
+    assert server.requests[0].headers.get("authorization") == sent
+    assert len(heard.warnings) == warnings
+    for warning in heard.warnings:
+        assert server.url in warning
+        assert "send_openai_key" in warning
+        assert "hunter2" not in warning
+
+
 def test_a_missing_key_names_its_variable(model):
     with pytest.raises(ConfigError, match="set NO_SUCH_KEY"):
         model(options={"openai-compatible": {"api_key_env": "NO_SUCH_KEY"}}).complete("x")

@@ -4,7 +4,7 @@ import pytest
 
 from sandsmith.core import ContextOverflowError, ServiceError, TransientError
 from sandsmith.models.docker_model_runner import full_name, split_url
-from tests.models.docker_stand_in import CHAT, MISSING, TAG, imitate_model_runner
+from tests.models.docker_stand_in import CHAT, CONFIGURE, MISSING, TAG, imitate_model_runner
 from tests.models.stand_in import Response, completion, lines
 
 
@@ -43,18 +43,41 @@ def test_plain_text_errors(runner, model, response, kind, words):
         model().complete("x")
 
 
-def test_the_context_size_is_set_once_and_only_when_asked(runner, model):
+def posts(runner):
+    return [request.path for request in runner.requests if request.method == "POST"]
+
+
+def test_the_context_size_is_set_once_and_other_settings_stay(runner, model):
+    own = {"runtime-flags": ["--threads", "2"], "llamacpp": {"reasoning-budget": 0}}
+    runner.settings = dict(own)
     model().complete("x")
-    sized = model(context_tokens=16384)
-    sized.complete("x")
-    sized.complete("x")
-    assert runner.bodies("/engines/_configure") == [{"model": "smollm2", "context-size": 16384}]
+    for _ in range(2):
+        model(context_tokens=16384).complete("x")
+    assert runner.settings == {**own, "context-size": 16384}
+    assert posts(runner) == [CHAT, CONFIGURE, CHAT, CHAT]
+
+
+def test_settings_that_cannot_be_read_are_not_replaced(runner, model, heard):
+    runner.on(CONFIGURE, Response("not found\n", 404))
+    assert model(context_tokens=16384).complete("x").text == "hi"
+    assert posts(runner) == [CHAT]
+    assert "docker model configure --context-size 16384 smollm2" in heard.warnings[0]
 
 
 def test_a_model_in_use_keeps_its_context_and_says_so(runner, model, heard):
-    runner.on("/engines/_configure", Response("runner already active", 409))
+    runner.on(CONFIGURE, Response([]), Response("runner already active", 409))
     assert model(context_tokens=16384).complete("x").text == "hi"
     assert "docker model unload smollm2" in heard.warnings[0]
+
+
+def test_prompts_are_sized_by_the_context_on_the_server(runner, client):
+    runner.settings = {"context-size": 3000}
+    assert client("docker-model-runner:smollm2").prompt_characters() == 3000
+
+
+def test_a_tag_is_healthy_only_in_the_case_that_the_server_answers_to(runner, health):
+    assert health("docker-model-runner:SmolLM2:135M").ok
+    assert not health("docker-model-runner:smollm2:135m").ok
 
 
 def test_pulling(runner, model, heard):
@@ -86,6 +109,10 @@ def test_addresses(address, parts):
 
 
 def test_names():
-    assert full_name("docker.io/ai/gpt-oss:20B") == full_name("gpt-oss:20b")
+    assert (
+        full_name("docker.io/ai/gpt-oss:20B")
+        == full_name("GPT-oss:20B")
+        != full_name("gpt-oss:20b")
+    )
     assert full_name("hf.co/A/B") == full_name("huggingface.co/a/b:latest")
     assert full_name("registry.test:5000/m") == "registry.test:5000/m:latest"

@@ -1,8 +1,15 @@
 """`sandsmith doctor`."""
 
+from typing import Annotated
+
 import typer
 
 from sandsmith.cli.options import BaseUrl, ConfigFile, Debug, Json, ModelName, SandboxName
+
+Live = Annotated[
+    bool,
+    typer.Option("--live", help="Send each model one small request, which a service may bill."),
+]
 
 
 def doctor(
@@ -10,6 +17,7 @@ def doctor(
     base_url: BaseUrl = None,
     sandbox: SandboxName = None,
     config: ConfigFile = None,
+    live: Live = False,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
@@ -23,7 +31,7 @@ def doctor(
     with session(
         config, sandbox=sandbox, model=model, base_url=base_url, json=json, debug=debug
     ) as runtime:
-        report = runtime.loop.call(examine(runtime))
+        report = runtime.loop.call(examine(runtime, live=live))
     failed = [name for name, health in report if not health.ok]
     if json:
         checks = [{"name": name, **asdict(health)} for name, health in report]

@@ -1,7 +1,7 @@
 """The checks of a `ModelProvider`. They judge the protocol, so a tiny model passes them."""
 
 from sandsmith.conformance_tests.model import failures, replies
-from sandsmith.conformance_tests.model.rig import ModelRig
+from sandsmith.conformance_tests.model.provider_under_test import ModelRig
 
 CHECKS = (*replies.check, *failures.check)
 

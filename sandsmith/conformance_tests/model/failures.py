@@ -15,7 +15,7 @@ from sandsmith.conformance_tests.checks import (
     same,
     within,
 )
-from sandsmith.conformance_tests.model.rig import ModelRig, request
+from sandsmith.conformance_tests.model.provider_under_test import ModelRig, request
 from sandsmith.core.errors import ConfigError, ContextOverflowError, ServiceError, TransientError
 from sandsmith.core.model import ModelProvider
 

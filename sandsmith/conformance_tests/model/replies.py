@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from sandsmith.conformance_tests.checks import Checklist, NotVerified, expect, same, show
-from sandsmith.conformance_tests.model.rig import LONG, ModelRig
+from sandsmith.conformance_tests.model.provider_under_test import LONG, ModelRig
 from sandsmith.core.model import Message, ModelReply
 from sandsmith.core.results import Health
 
@@ -20,7 +20,6 @@ _SCHEMA = {
     "additionalProperties": False,
 }
 _PADDING = " ".join(["The lighthouse stands on a grey rock in the northern sea."] * 4)
-_NO_USAGE = "the provider reports no token counts"
 
 
 @check("A field is copied from the service's answer without being converted.")
@@ -52,8 +51,11 @@ async def every_role_reaches_the_model(rig: ModelRig) -> None:
         Message("user", LONG),
     ]
     plain = (await rig.ask(turns)).usage.input_tokens
-    if not plain:
-        raise NotVerified(f"the conversation was accepted, but {_NO_USAGE} to show what was read")
+    if not await _counts_follow_the_prompt(rig):
+        raise NotVerified(
+            "the conversation was accepted, but the provider's token counts are missing or do not "
+            "change with the prompt, so they cannot show what was read"
+        )
     for index, turn in enumerate(turns[:-1]):
         longer = [*turns[:index], Message(turn.role, _PADDING), *turns[index + 1 :]]
         read = (await rig.ask(longer)).usage.input_tokens
@@ -70,7 +72,7 @@ async def schemas_shape_the_reply(rig: ModelRig) -> None:
     if isinstance(found, dict) and list(found) == ["greeting"]:
         return
     plain = (await rig.ask(prompt)).usage.input_tokens
-    if not plain or reply.usage.input_tokens > plain:
+    if reply.usage.input_tokens > plain or not await _counts_follow_the_prompt(rig):
         raise NotVerified("the service enforces no schema, and the model did not follow it")
     expect(False, f"JSON that follows {_SCHEMA}", f"the reply was {show(reply.text)}")
 
@@ -101,14 +103,14 @@ async def tokens_stream(rig: ModelRig) -> None:
     expect(len(pieces) > 1, "several pieces", pieces)
 
 
-@check("Counts are swapped or added up over calls, or a stream's last event is not read.")
+@check("Counts are constant, swapped or added up, or a stream's last event is not read.")
 async def usage_counts_this_request(rig: ModelRig) -> None:
     """Token counts follow the prompt and the reply, streamed or not."""
     longer = (await rig.ask(f"{_PADDING} {LONG}")).usage
     plain = (await rig.ask()).usage
     streamed = (await rig.ask(on_token=lambda _: None)).usage
     if not any(u.input_tokens or u.output_tokens for u in (longer, plain, streamed)):
-        raise NotVerified(_NO_USAGE)
+        raise NotVerified("the provider reports no token counts")
     for usage in (plain, streamed):
         expected = f"between 1 and {longer.input_tokens - 1} input tokens for a shorter prompt"
         expect(0 < usage.input_tokens < longer.input_tokens, expected, usage)
@@ -157,6 +159,12 @@ async def the_event_loop_keeps_running(rig: ModelRig) -> None:
     await rig.ask(max_tokens=16)
     took = time.monotonic() - started
     expect(turned.is_set() or took < 0.5, "other tasks to run", f"none did for {took:.1f} s")
+
+
+async def _counts_follow_the_prompt(rig: ModelRig) -> bool:
+    """Some servers report no token counts, and some always report the same ones."""
+    short, long = await rig.ask(LONG), await rig.ask(f"{_PADDING} {LONG}")
+    return 0 < short.usage.input_tokens < long.usage.input_tokens
 
 
 def _json(reply: ModelReply) -> Any:

@@ -1,5 +1,6 @@
 """What every use of a model shares: retries, fallback, structured output and accounting."""
 
+import copy
 import json
 import logging
 import time
@@ -166,6 +167,12 @@ class ModelClient:
                 reported = await model.provider.find_context_size()
                 break
         return self._limits.prompt_characters(reported)
+
+    def only(self, model: NamedModel) -> "ModelClient":
+        """Return a client with these settings that asks one of the models, with no fallback."""
+        single = copy.copy(self)
+        single.models = (model,)
+        return single
 
     async def check(self) -> list[tuple[str, Health]]:
         """Return each model's name and health, in order of fallback."""

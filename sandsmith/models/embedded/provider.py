@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 from pathlib import Path
 
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -20,6 +21,19 @@ _FETCH_VARIABLES = {"HF_HUB_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"
 
 
 class EmbeddedOptions(PluginOptions):
+    """The settings under `llm.options.embedded`.
+
+    Attributes:
+        context_tokens: The most tokens in a prompt and its reply together.
+        threads: By default, the usable cores, at most 16. On a busy machine fewer are faster.
+        gpu_layers: How many layers go on the GPU, or -1 to choose automatically. It needs a GPU
+            build of `xllamacpp`.
+        cache_dir: Where converted models are kept. The default is `sandsmith/models` in the
+            user's cache folder. It is safe to delete.
+        prompt_cache_mb: Disk space for the state of prompts already read, so that the next
+            command skips their fixed start. 0 turns that off.
+    """
+
     context_tokens: int = Field(default=8192, ge=256, le=1 << 20)
     threads: PositiveInt | None = Field(default=None, le=512)
     gpu_layers: int = Field(default=-1, ge=-1, le=10_000)
@@ -51,6 +65,7 @@ class Embedded(ModelProvider):
     async def check(self) -> Health:
         name = self.spec.name
         try:
+            _require_unix()
             weights = self._store.find(name)
             if weights is None:
                 local = name and isinstance(source_of(name), Path)
@@ -73,6 +88,7 @@ class Embedded(ModelProvider):
         return self.options.context_tokens
 
     async def pull(self) -> None:
+        _require_unix()
         async with self._turn:
             await self.close()
             await self._fetch()
@@ -83,6 +99,7 @@ class Embedded(ModelProvider):
             await engine.stop()
 
     async def _running(self) -> Engine:
+        _require_unix()
         if self._engine is None or not self._engine.child.running:
             await self.close()
             weights = self._store.find(self.spec.name) or await self._fetch()
@@ -115,6 +132,16 @@ class Embedded(ModelProvider):
             raise ServiceError(f"Preparing the model failed ({await child.last_words()}).")
         finally:
             await child.stop()
+
+
+def _require_unix() -> None:
+    """The engine is private to its user by way of a Unix socket, which Python on Windows lacks."""
+    if not hasattr(socket, "AF_UNIX"):
+        raise ConfigError(
+            "The embedded model does not run on Windows. Install Ollama and use "
+            "--model ollama:qwen2.5-coder:7b, use Docker Model Runner or a hosted model, "
+            "or run Sandsmith under WSL."
+        )
 
 
 def _require_gguf(file: Path) -> None:
