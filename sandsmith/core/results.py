@@ -47,6 +47,25 @@ class Result:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FileInfo:
+    """One entry of a folder in a sandbox.
+
+    Attributes:
+        path: Relative to the folder that was listed, with `/` between names.
+        kind: `other` is a named pipe, a socket or a device.
+        size: A file's length in bytes, and otherwise 0.
+        mode: The permission bits, such as `0o755`.
+        link: Where a symbolic link points.
+    """
+
+    path: str
+    kind: Literal["file", "folder", "link", "other"]
+    size: int = 0
+    mode: int = 0o644
+    link: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Health:
     """Whether a backend or model can be used now, what was found, and what to do if not."""
 

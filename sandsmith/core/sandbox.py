@@ -4,6 +4,7 @@ Sandsmith makes every call to a backend and its sandboxes on one asyncio event l
 keep objects that are bound to a loop. They must not block it.
 """
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,16 +12,21 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
+from sandsmith.core.background import FOREVER, BackgroundProgram
 from sandsmith.core.component import PluginOptions
-from sandsmith.core.errors import UnsupportedError
+from sandsmith.core.errors import SandsmithError, UnsupportedError
+from sandsmith.core.folders import Source, download_by_reading, list_by_finding, upload_by_writing
 from sandsmith.core.policy import CodePolicy
-from sandsmith.core.results import Health, Result
+from sandsmith.core.results import FileInfo, Health, Result
 
 OutputCallback = Callable[[Literal["stdout", "stderr"], str], None]
 
 
 class Capability(StrEnum):
-    """Something that a backend enforces or offers beyond the contract's required behaviour."""
+    """Something that a backend enforces or offers beyond the contract's required behaviour.
+
+    This set is closed, because backends declare `frozenset(Capability)`. See `Feature`.
+    """
 
     FILE_ISOLATION = "file_isolation"
     PROCESS_ISOLATION = "process_isolation"
@@ -32,6 +38,28 @@ class Capability(StrEnum):
     DISK_LIMIT = "disk_limit"
     DISPLAYS = "displays"
     ORPHAN_CLEANUP = "orphan_cleanup"
+
+
+class Feature(StrEnum):
+    """An optional part of the `Sandbox` contract. Members will be added, so name those you have."""
+
+    SNAPSHOTS = "snapshots"
+    HOST_FUNCTIONS = "host_functions"
+    FOLDERS = "folders"
+    BACKGROUND_PROGRAMS = "background_programs"
+    NOTEBOOK_CODE = "notebook_code"
+    CLOSE_WHEN_DROPPED = "close_when_dropped"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A saved state. Its `id` means something only to the sandbox that gave it."""
+
+    id: str
+
+
+class SnapshotError(SandsmithError):
+    """A snapshot could not be taken or restored. The sandbox can still be used."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +76,7 @@ class SandboxSpec:
         read_limit_mb: The largest file that `read` returns.
         env: The only variables that reach the sandbox from outside.
         preload: Modules that the code will probably import. A hint, which a backend may ignore.
+        snapshot_limit: The most snapshots that a sandbox keeps at one time.
     """
 
     timeout_seconds: float = 120.0
@@ -60,6 +89,7 @@ class SandboxSpec:
     network: Literal["none", "all"] = "none"
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     preload: tuple[str, ...] = ()
+    snapshot_limit: int = 16
 
     def needs(self) -> dict[Capability, str]:
         """Return the capabilities that this spec asks for, each with the setting that asks."""
@@ -83,7 +113,14 @@ class Sandbox(ABC):
 
     Whatever the program does is a `Result`. A failure of the sandbox itself raises
     `ServiceError`, and any call after `close` raises `SandboxClosedError`.
+
+    Five methods are abstract. The others work through those, or raise `UnsupportedError`.
+
+    Attributes:
+        features: The optional parts that this sandbox vouches for, and the suite then checks.
     """
+
+    features: frozenset[Feature] = frozenset()
 
     @abstractmethod
     async def run(
@@ -129,6 +166,83 @@ class Sandbox(ABC):
     async def close(self) -> None:
         """Destroy the sandbox's processes and files. Closing again does nothing."""
 
+    async def upload(self, source: Source, path: str | None = None) -> None:
+        """Copy a host file or folder to `path`, which by default is its own name.
+
+        Modes are kept, links inside a folder are copied as links, and a folder that exists is
+        added to. `source` may be an open binary file, which is read from where it stands. Raises
+        `SandboxFileError` for a fault on either side.
+        """
+        await upload_by_writing(self, source, path)
+
+    async def download(
+        self, path: str, target: str | os.PathLike[str], *, limit_mb: int = 1024
+    ) -> None:
+        """Copy a file or folder to `target` on the host, replacing files of the same names.
+
+        Nothing is written outside `target`, and a link that would lead outside is left out with
+        a warning. Modes are kept, less set-ID bits and write access for others. Raises
+        `SandboxFileError`, with `EFBIG` if the whole is over `limit_mb`.
+        """
+        await download_by_reading(self, path, target, limit_mb)
+
+    async def list(self, path: str = ".", *, recursive: bool = False) -> Sequence[FileInfo]:
+        """Return what a folder holds, ordered by path. Links in it are not followed.
+
+        Raises `SandboxFileError`: `ENOENT` if it is missing, and `ENOTDIR` if it is a file.
+        """
+        return await list_by_finding(self, path, recursive)
+
+    async def start(
+        self,
+        argv: Sequence[str],
+        *,
+        stdin: bytes | str | None = None,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> BackgroundProgram:
+        """Start a program as `exec` does, but with no time limit, and return without waiting."""
+        program = BackgroundProgram(self, SandboxSpec.output_limit_kb << 10)
+        call = self.exec(
+            argv, timeout=FOREVER, on_output=program.add_output, stdin=stdin, cwd=cwd, env=env
+        )
+        await program.begin(call)
+        return program
+
+    async def snapshot(self) -> Snapshot:
+        """Save the interpreter and the workspace's files, once any `run` in progress has ended.
+
+        Raises `SnapshotError` at the spec's `snapshot_limit`, or if another limit leaves no room.
+        """
+        raise self._lacks(Feature.SNAPSHOTS)
+
+    async def restore(self, snapshot: Snapshot) -> None:
+        """Return to a snapshot, which stays available, even after the interpreter has died.
+
+        Threads, child processes and sockets do not come back. Every process is stopped but those
+        of an `exec` or `start` in progress. Raises `SnapshotError`.
+        """
+        raise self._lacks(Feature.SNAPSHOTS)
+
+    async def release(self, snapshot: Snapshot) -> None:
+        """Discard a snapshot, and free what it holds. Releasing it again does nothing."""
+        raise self._lacks(Feature.SNAPSHOTS)
+
+    async def expose(self, functions: Mapping[str, Callable[..., Any]]) -> None:
+        """Let the code of each later `run` call these functions of the host's by name.
+
+        They may be ordinary or async. Arguments are validated against their type hints, and
+        arguments and results are JSON data or bytes. An exception is raised in the code, without
+        the host's traceback. The time that a function takes counts towards the run's timeout.
+        """
+        raise self._lacks(Feature.HOST_FUNCTIONS)
+
+    def _lacks(self, feature: Feature) -> UnsupportedError:
+        return UnsupportedError(
+            f"{type(self).__name__} has no {feature.replace('_', ' ')}. Choose another backend "
+            "with sandbox.mode."
+        )
+
     async def __aenter__(self) -> Self:
         return self
 
@@ -145,9 +259,12 @@ class SandboxBackend(ABC):
         workdir: A host folder for the backend's files. It may not exist yet, and other
             Sandsmith processes may be using it.
         policy: The code policy in force, for checking that an image has the allowed libraries.
+        opens_freely: An unused sandbox costs next to nothing, so one may be opened just to have
+            the backend ready.
     """
 
     Options: ClassVar[type[PluginOptions]] = PluginOptions
+    opens_freely: bool = False
 
     def __init__(self, options: Any, workdir: Path) -> None:
         self.options = options

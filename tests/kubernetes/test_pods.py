@@ -91,7 +91,7 @@ def test_the_pool_is_used_once_and_removed(cluster, make_app):
 
 
 def test_a_spare_that_has_used_up_its_allowance_is_replaced(cluster, make_app, monkeypatch):
-    monkeypatch.setattr(KubernetesBackend, "_spare_seconds", 0.1)
+    monkeypatch.setattr(KubernetesBackend, "spare_seconds", 0.1)
     app = make_app(pool_size=1)
     first = name_of(app.open_sandbox())
     eventually(lambda: len(cluster.names()) == 2)

@@ -16,7 +16,6 @@ import pytest
 
 from sandsmith.core import SandboxFileError
 from sandsmith.core.guest.program.files import Files, Upload
-from sandsmith.core.guest.sandbox import copy_in
 from tests.sandboxes.support import alive, eventually, options
 
 BOTH = pytest.mark.parametrize("isolation", ["namespaces", "landlock"])
@@ -204,8 +203,8 @@ def test_a_file_is_copied_in_whole_or_not_at_all(app, tmp_path):
 
     with app.open_sandbox() as box:
         with open("source", "rb") as file:
-            box._loop.call(copy_in(box._box, "copy", file))
+            box.upload(file, "copy")
         with Failing("source") as file, pytest.raises(OSError, match="the disk failed"):
-            box._loop.call(copy_in(box._box, "copy", file))
+            box.upload(file, "copy")
         assert box.read("copy") == content
         assert box.exec(["ls", "-A"]).stdout == "copy\n"

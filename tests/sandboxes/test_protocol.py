@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 
 from sandsmith.backends.docker.attachment import Demultiplexer
 from sandsmith.core import GuestConnection, InputError, SandboxSpec, ServiceError
-from sandsmith.core.guest import sandbox as guest_sandbox
+from sandsmith.core.guest import session
 from sandsmith.core.guest.program import frames
 from sandsmith.core.guest.replies import Reply
+from sandsmith.core.guest.sandbox import GuestSandbox
 
 FRAMES = st.tuples(
-    st.integers(frames.START, frames.STUCK), st.integers(0, 2**32 - 1), st.binary(max_size=60)
+    st.integers(frames.START, frames.LAST), st.integers(0, 2**32 - 1), st.binary(max_size=60)
 )
 CUTS = st.lists(st.integers(0, 400))
 KEYS = st.sampled_from(
@@ -106,7 +107,7 @@ def against(answer, request):
         liar = Liar(answer)
         spec = SandboxSpec(output_limit_kb=1, read_limit_mb=1)
         try:
-            async with guest_sandbox.GuestSandbox(liar, spec, lambda _: None) as box:
+            async with GuestSandbox(session.Session(liar, lambda _: None), spec) as box:
                 return await request(box)
         finally:
             assert liar.destroyed == 1
@@ -138,7 +139,7 @@ def test_a_guest_that_breaks_the_protocol_is_destroyed(answer):
 
 
 def test_a_silent_guest_does_not_hang_the_host(monkeypatch):
-    monkeypatch.setattr(guest_sandbox, "_STOP_SECONDS", 0.05)
+    monkeypatch.setattr(session, "_STOP_SECONDS", 0.05)
     with pytest.raises(ServiceError, match="did not stop"):
         against(lambda call: b"", lambda box: box.run("", timeout=0.01))
 

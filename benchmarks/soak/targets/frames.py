@@ -19,6 +19,7 @@ from sandsmith.core.guest.program.files import Files
 from sandsmith.core.guest.program.reactor import Link, Reactor
 from sandsmith.core.guest.program.transfers import Transfers
 from sandsmith.core.guest.sandbox import GuestSandbox
+from sandsmith.core.guest.session import Session
 from sandsmith.core.sandbox import SandboxSpec
 
 _KEYS = "status error type message traceback value displays exit_code errno reason truncated"
@@ -82,7 +83,7 @@ class _Recording(GuestConnection):
 
 async def _to_host(pieces, request):
     connection = _Recording(pieces)
-    box = GuestSandbox(connection, SandboxSpec(output_limit_kb=1), lambda _: None)
+    box = GuestSandbox(Session(connection, lambda _: None), SandboxSpec(output_limit_kb=1))
     calls = (
         lambda: box.run("", on_output=lambda *_: None),
         lambda: box.read("a"),
@@ -120,7 +121,7 @@ def _to_guest(pieces, requests):
 
     link = Link(reactor, (incoming, outgoing), on_frame, lambda: ended.append(True))
     transfers, used, decoder = (
-        Transfers(Files(folder, folder), link, lambda: 300),
+        Transfers(Files(folder, folder), link, lambda size: None),
         set(),
         frames.Decoder(),
     )

@@ -32,7 +32,7 @@ class KubernetesBackend(GuestBackend):
     Options = KubernetesOptions
     options: KubernetesOptions
     lease_seconds = 20.0
-    _spare_seconds = SPARE_SECONDS
+    spare_seconds = SPARE_SECONDS
 
     def __init__(self, options: KubernetesOptions, workdir: Path) -> None:
         super().__init__(options, workdir)

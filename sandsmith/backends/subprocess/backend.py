@@ -67,6 +67,7 @@ class SubprocessBackend(GuestBackend):
 
     Options = SubprocessOptions
     options: SubprocessOptions
+    opens_freely = True
 
     _landlock_abi = 1000  # tests lower it, to behave as on an older kernel
 
@@ -144,9 +145,6 @@ class SubprocessBackend(GuestBackend):
         await super().close()
         async with self._warming:
             await in_thread(self._release)
-
-    def _program(self) -> bytes:
-        return b""  # the warm interpreter has it already
 
     @cached_property
     def _fonts(self) -> FontCache:

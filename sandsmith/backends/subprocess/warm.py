@@ -120,6 +120,8 @@ class WarmInterpreter:
 
 
 class _Fork(GuestConnection):
+    has_guest = True
+
     def __init__(
         self,
         parent: WarmInterpreter,

@@ -14,7 +14,9 @@ from typing import Any
 
 from sandsmith.core.errors import SandboxClosedError
 from sandsmith.core.guest.connection import GuestConnection
-from sandsmith.core.guest.sandbox import GuestSandbox, checked_env
+from sandsmith.core.guest.requests import checked_env
+from sandsmith.core.guest.sandbox import GuestSandbox
+from sandsmith.core.guest.session import Session
 from sandsmith.core.sandbox import Capability, Sandbox, SandboxBackend, SandboxSpec
 
 _DEFAULT_LIMITS = {
@@ -56,25 +58,26 @@ class GuestBackend(SandboxBackend):
     """Gives the whole `Sandbox` contract to a backend that supplies `start` and `capabilities`.
 
     Sandsmith's guest program runs in the environment, which needs only Python 3.10 or later on
-    Linux. The guest gives displays and exits when the host does. It also polices the memory,
-    CPU, process and disk limits by sampling; those hold against hostile code only where the code
-    cannot signal the guest (make it process 1) or the environment enforces them too.
-    Isolation is the backend's own job.
+    Linux. The guest gives displays and every `Feature`, and exits when the host does. It also
+    polices the memory, CPU, process and disk limits by sampling; those hold against hostile code
+    only where the code cannot signal the guest (make it process 1) or the environment enforces
+    them too. Isolation is the backend's own job.
 
     Attributes:
         pool_size: How many started sandboxes to keep ready. None is ever used twice.
         lease_seconds: Makes the guest exit after this long without a sign of the host. Set it
             where the guest's stdin might stay open after the host has died.
+        spare_seconds: A sandbox that has been in the pool for longer than this is not handed out.
     """
 
     pool_size: int = 0
     lease_seconds: float | None = None
-    _spare_seconds = math.inf  # a sandbox that has been in the pool for longer is not handed out
+    spare_seconds: float = math.inf
 
     def __init__(self, options: Any, workdir: Path) -> None:
         super().__init__(options, workdir)
-        self.__boxes: dict[GuestSandbox, float] = {}  # with the time when each was begun
-        self.__pools: dict[str, list[asyncio.Task[GuestSandbox]]] = {}
+        self.__sessions: dict[Session, float] = {}  # with the time when each was begun
+        self.__pools: dict[str, list[asyncio.Task[Session]]] = {}
         self.__chores: set[asyncio.Task[None]] = set()
         self.__first_fills: list[asyncio.TimerHandle] = []
         self.__closed = False
@@ -100,11 +103,10 @@ class GuestBackend(SandboxBackend):
         spec = replace(spec, env=checked_env(spec.env), **defaults)
         key = json.dumps(self.__settings(spec))
         known = key in self.__pools
-        box = await self.__take(key, spec) or await self.__launch(spec)
-        box.spec = spec
+        session = await self.__take(key, spec) or await self.__launch(spec)
         if self.pool_size and not known:
             self.__make_pool(key, spec)
-        return box
+        return GuestSandbox(session, spec)
 
     async def close(self) -> None:
         """Destroy the pool, and every sandbox that is still open."""
@@ -113,12 +115,8 @@ class GuestBackend(SandboxBackend):
             timer.cancel()
         while self.__pools:
             self.__drop_pool(next(iter(self.__pools)))
-        closing = [box.close() for box in self.__boxes]
+        closing = [session.close() for session in self.__sessions]
         await asyncio.gather(*closing, *self.__chores, return_exceptions=True)
-
-    def _program(self) -> bytes:
-        """Return what the bootstrap expects on stdin."""
-        return _guest_source()
 
     def __settings(self, spec: SandboxSpec) -> dict[str, Any]:
         return {
@@ -133,7 +131,7 @@ class GuestBackend(SandboxBackend):
             "lease": self.lease_seconds,
         }
 
-    async def __launch(self, spec: SandboxSpec) -> GuestSandbox:
+    async def __launch(self, spec: SandboxSpec) -> Session:
         began = time.monotonic()
         starting = asyncio.create_task(self.start(spec, ["-I", "-u", "-c", _BOOTSTRAP]))
         try:
@@ -141,21 +139,22 @@ class GuestBackend(SandboxBackend):
         except asyncio.CancelledError:  # what is half made must still be destroyed
             self.__in_background(_destroy_when_started(starting))
             raise
-        box = GuestSandbox(connection, spec, self.__forget)
-        self.__boxes[box] = began
+        session = Session(connection, self.__forget)
+        self.__sessions[session] = began
         try:
             if self.__closed:
                 raise SandboxClosedError("The sandbox backend is closed.")
-            await box.start(self._program(), self.__settings(spec))
+            program = b"" if connection.has_guest else _guest_source()
+            await session.start(program, self.__settings(spec))
         except BaseException:
-            await box.close()
+            await session.close()
             raise
-        return box
+        return session
 
-    def __forget(self, box: GuestSandbox) -> None:
-        self.__boxes.pop(box, None)
+    def __forget(self, session: Session) -> None:
+        self.__sessions.pop(session, None)
 
-    async def __take(self, key: str, spec: SandboxSpec) -> GuestSandbox | None:
+    async def __take(self, key: str, spec: SandboxSpec) -> Session | None:
         if key not in self.__pools:
             return None
         pool = self.__pools[key] = self.__pools.pop(key)  # now the most recently used
@@ -164,12 +163,12 @@ class GuestBackend(SandboxBackend):
         if spare is None:
             return None
         try:
-            box = await spare
+            session = await spare
         except Exception:  # a fresh attempt will succeed, or report today's cause
             return None
-        if box.usable and time.monotonic() - self.__boxes[box] < self._spare_seconds:
-            return box
-        await box.close()
+        if session.usable and time.monotonic() - self.__sessions[session] < self.spare_seconds:
+            return session
+        await session.close()
         return None
 
     def __make_pool(self, key: str, spec: SandboxSpec) -> None:
@@ -202,7 +201,7 @@ async def _destroy_when_started(starting: asyncio.Task[GuestConnection]) -> None
         await (await starting).destroy()
 
 
-async def _close_when_started(spare: asyncio.Task[GuestSandbox]) -> None:
+async def _close_when_started(spare: asyncio.Task[Session]) -> None:
     with contextlib.suppress(Exception):
         await (await spare).close()
 

@@ -17,7 +17,13 @@ _STDERR_KEPT = 2000
 
 
 class GuestConnection(ABC):
-    """The guest's stdin and stdout, and the means to destroy the place where it runs."""
+    """The guest's stdin and stdout, and the means to destroy the place where it runs.
+
+    Attributes:
+        has_guest: The guest program is already running at the far end, so its source is not sent.
+    """
+
+    has_guest: bool = False
 
     @abstractmethod
     async def send(self, data: bytes) -> None:
@@ -30,6 +36,10 @@ class GuestConnection(ABC):
     @abstractmethod
     async def destroy(self) -> None:
         """Remove the environment with its processes and files. It is called exactly once."""
+
+    def send_nowait(self, data: bytes) -> bool:
+        """Take all of `data` at once, or none of it, and say which. It only saves time."""
+        return False
 
     async def explain(self) -> str:
         """Say why the stream ended early, for the error message: the guest's stderr, say."""

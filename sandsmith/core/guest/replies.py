@@ -5,11 +5,12 @@ import codecs
 import errno
 import io
 import json
+import stat
 from typing import Any, Literal, get_args
 
 from sandsmith.core.errors import SandboxFileError
 from sandsmith.core.guest.program import frames
-from sandsmith.core.results import ErrorInfo, Result, Status
+from sandsmith.core.results import ErrorInfo, FileInfo, Result, Status
 from sandsmith.core.sandbox import OutputCallback
 
 _STREAMS: dict[int, Literal["stdout", "stderr"]] = {
@@ -17,25 +18,33 @@ _STREAMS: dict[int, Literal["stdout", "stderr"]] = {
     frames.STDERR: "stderr",
 }
 _STATUSES = get_args(Status)
+_KINDS: dict[int, Any] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 _Utf8 = codecs.getincrementaldecoder("utf-8")
 
 
 class Reply:
     """The frames of one call. `limit` bounds each stream of output, or a file's content.
 
+    With `streaming`, output has no bound, and is only passed to `on_output`.
+
     Attributes:
+        number: The call's number, once it has been sent.
         done: Resolves when the call has ended, or the sandbox has.
         stopping: The task that stops the call, after a timeout or cancellation.
         callback_error: What `on_output` raised. It is not called again.
     """
 
-    def __init__(self, limit: int = 0, on_output: OutputCallback | None = None) -> None:
+    def __init__(
+        self, limit: int = 0, on_output: OutputCallback | None = None, *, streaming: bool = False
+    ) -> None:
+        self.number = 0
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.answered = False
         self.stopping: asyncio.Task[None] | None = None
         self.callback_error: Exception | None = None
         self.on_output = on_output
         self._limit = limit
+        self._streaming = streaming
         self._sizes = dict.fromkeys(_STREAMS, 0)
         self._texts: dict[int, list[str]] = {kind: [] for kind in _STREAMS}
         self._decoders: dict[int, codecs.IncrementalDecoder] = {}
@@ -53,7 +62,7 @@ class Reply:
                 self._add_text(stream, "" if self._truncated else decoder.decode(b"", final=True))
             self.end()
         elif kind in _STREAMS:
-            room = self._limit - self._sizes[kind]
+            room = len(payload) if self._streaming else self._limit - self._sizes[kind]
             self._cut |= len(payload) > room
             self._sizes[kind] += min(len(payload), room)
             if kind not in self._decoders:
@@ -82,6 +91,14 @@ class Reply:
         name = self._outcome.get("errno")
         code = next((code for code, known in errno.errorcode.items() if known == name), errno.EIO)
         raise SandboxFileError(code, f"Cannot {action} {path!r} in the sandbox: {self.failure}.")
+
+    def listing(self, path: str) -> list[FileInfo]:
+        """Return a folder's entries in the order of their paths, or raise the request's error."""
+        lines = self.content("list", path).splitlines()
+        try:
+            return sorted(map(_file_info, lines), key=lambda info: info.path)
+        except (ValueError, RecursionError) as error:
+            raise SandboxFileError(errno.EIO, f"The listing of {path!r} is unreadable.") from error
 
     def result(self, seconds: float) -> Result:
         outcome = self._outcome
@@ -120,13 +137,23 @@ class Reply:
     def _add_text(self, kind: int, text: str) -> None:
         if not text:
             return
-        self._texts[kind].append(text)
+        if not self._streaming:
+            self._texts[kind].append(text)
         if self.on_output:
             try:
                 self.on_output(_STREAMS[kind], text)
             except Exception as error:
                 self.on_output, self.callback_error = None, error
                 self.end()
+
+
+def _file_info(line: bytes) -> FileInfo:
+    match json.loads(line):
+        case [str(path), int(mode), int(size), str() | None as link] if size >= 0:
+            kind = _KINDS.get(mode & 0o170000, "other")
+            size = size if kind == "file" else 0
+            return FileInfo(path=path, kind=kind, size=size, mode=mode & 0o777, link=link)
+    raise ValueError("not an entry of a folder")
 
 
 def _json_object(payload: bytes) -> dict[str, Any]:

@@ -12,6 +12,44 @@ from . import frames
 from .reactor import READ_SIZE, Link, Outlet, Reactor
 from .tree import Moment, Process
 
+_GAP = b"\n[... %d bytes left out ...]\n"
+_CONTINUATION = bytes(range(0x80, 0xC0))  # the later bytes of a character in UTF-8
+
+
+class Stream:
+    """Splits output into a start of `room` bytes, which is passed on, and an end, which is held.
+
+    Attributes:
+        cut: Some of what came between them was dropped.
+    """
+
+    def __init__(self, room: int, held: int) -> None:
+        self._room = room
+        self._most_held = held
+        self._held = bytearray()
+        self._dropped = 0
+        self.cut = False
+
+    def add(self, data: bytes) -> bytes:
+        """Return the part to pass on now."""
+        start = data[: self._room]
+        self._room -= len(start)
+        self._held += data[len(start) :]
+        if (excess := len(self._held) - self._most_held) > 0:
+            del self._held[:excess]
+            self._dropped += excess
+            self.cut = True
+        return start
+
+    def take_end(self) -> bytes:
+        end, dropped = bytes(self._held), self._dropped
+        self._held.clear()
+        self._dropped = 0
+        if not dropped:
+            return end
+        kept = end[len(_GAP % (dropped + len(end))) :].lstrip(_CONTINUATION)
+        return _GAP % (dropped + len(end) - len(kept)) + kept
+
 
 class Call:
     """One call.
@@ -33,15 +71,30 @@ class Call:
         self.next_interrupt = 0.0
         self._began = began
         self._host = host
-        self._room = {frames.STDOUT: output_limit, frames.STDERR: output_limit}
-        self._truncated = False
+        self._limit = output_limit
+        self._background = False
+        self._streams = self._new_streams(output_limit // 8)
+
+    def keep_only_recent_output(self) -> None:
+        """Make it a background program's call, whose output has no end and is sent in batches."""
+        self._background = True
+        self._streams = self._new_streams(self._limit)
 
     def emit(self, kind: int, data: bytes) -> None:
-        room = self._room[kind]
-        self._truncated |= len(data) > room
-        if room:
-            self._room[kind] = max(room - len(data), 0)
-            self._host.send(kind, self.number, data[:room])
+        if start := self._streams[kind].add(data):
+            self._host.send(kind, self.number, start)
+
+    def send_recent_output(self) -> None:
+        if self._background and not self._host.outlet.backlog:
+            self._send_ends()
+
+    def _new_streams(self, held: int) -> dict[int, Stream]:
+        return {kind: Stream(self._limit - held, held) for kind in (frames.STDOUT, frames.STDERR)}
+
+    def _send_ends(self) -> None:
+        for kind, stream in self._streams.items():
+            if end := stream.take_end():
+                self._host.send(kind, self.number, end)
 
     def finish(self, report: bytes = b"", **outcome: object) -> None:
         for pipe in self.pipes:
@@ -52,7 +105,8 @@ class Call:
             self.emit(frames.STDERR, f"{self.note}\n".encode(errors="replace"))
         if self.verdict:
             outcome["status"] = self.verdict
-        if self._truncated:
+        self._send_ends()
+        if any(stream.cut for stream in self._streams.values()):
             outcome["truncated"] = True
         data = frames.encode(frames.REPORT, self.number, report) if report else b""
         done = json.dumps(outcome).encode() if outcome else b""

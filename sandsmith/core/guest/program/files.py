@@ -7,10 +7,12 @@ import errno
 import os
 import stat
 import time
+from collections.abc import Iterator
 
 from .reactor import write_all
 
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+_LISTABLE = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class Files:
@@ -37,19 +39,49 @@ class Files:
         return fd
 
     def locate(self, path: str, *, create: bool = False) -> tuple[int, str]:
-        """Return the open folder that holds `path`, and the name in it.
+        """Return the open folder that holds the file `path`, and the name in it."""
+        if path.endswith("/") or os.path.isdir(os.path.join(self._roots[0], path)):
+            raise OSError(errno.EISDIR, "it is a folder")
+        root, names = self._resolve(path)
+        if not names:
+            raise OSError(errno.EISDIR, "it is a folder")
+        return self._descend(root, names[:-1], create), names[-1]
 
-        Links are resolved first and the result is then walked without following any, so code
+    def make_folder(self, path: str, mode: int) -> None:
+        root, names = self._resolve(path)
+        if names:
+            with _closing(self._descend(root, names[:-1], True)) as parent:
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(names[-1], dir_fd=parent)
+                with _closing(os.open(names[-1], _LISTABLE, dir_fd=parent)) as folder:
+                    os.fchmod(folder, mode & 0o777)
+
+    def make_link(self, path: str, target: str) -> None:
+        parent, name = os.path.split(path)
+        with _closing(self._descend(*self._resolve(parent), True)) as folder:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(name, dir_fd=folder)
+            os.symlink(target, name, dir_fd=folder)
+
+    def listing(self, path: str, recursive: bool) -> Iterator[list[object]]:
+        """Yield the path, mode, size and link target of what a folder holds, following no link."""
+        with _closing(self._descend(*self._resolve(path), False)) as folder:
+            yield from _entries(folder, ".", "", recursive)
+
+    def _resolve(self, path: str) -> tuple[str, list[str]]:
+        """Return the root that `path` is under, and the names that lead from there to it.
+
+        Links are resolved here and the result is then walked without following any, so code
         that swaps one in meanwhile causes only an error.
         """
         real = os.path.realpath(os.path.join(self._roots[0], path))
         allowed = self._roots if os.path.isabs(path) else self._roots[:1]
-        root = next((r for r in allowed if real.startswith(r + "/")), None)
-        if path.endswith("/") or real in allowed or (root is None and os.path.isdir(real)):
-            raise OSError(errno.EISDIR, "it is a folder")
-        if root is None:
-            raise OSError(errno.EACCES, f"it leads outside {' and '.join(allowed)}")
-        *parents, name = real[len(root) + 1 :].split("/")
+        for root in allowed:
+            if f"{real}/".startswith(f"{root}/"):
+                return root, real[len(root) :].split("/")[1:]
+        raise OSError(errno.EACCES, f"it leads outside {' and '.join(allowed)}")
+
+    def _descend(self, root: str, parents: list[str], create: bool) -> int:
         folder = os.open(root, _FOLDER)
         for part in parents:
             try:
@@ -60,7 +92,7 @@ class Files:
             finally:
                 os.close(folder)
             folder = inner
-        return folder, name
+        return folder
 
     def announce_module(self, folder: int) -> None:
         """Make `import` notice a new file in `folder`, or a new package in the workspace.
@@ -77,15 +109,17 @@ class Files:
 class Upload:
     """A file on its way in. It replaces the old one only once it is whole."""
 
-    def __init__(self, files: Files, path: str) -> None:
+    def __init__(self, files: Files, path: str, mode: int | None = None) -> None:
         self._files = files
         self._folder, self._name = files.locate(path, create=True)
         self._draft = f".upload-{os.urandom(8).hex()}"
         self._fd = -1
         try:
-            mode = self._mode_to_keep()
+            kept = self._old_mode(must_be_writable=mode is None)
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            self._fd = os.open(self._draft, flags, mode, dir_fd=self._folder)
+            self._fd = os.open(self._draft, flags, kept, dir_fd=self._folder)
+            if mode is not None:
+                os.fchmod(self._fd, mode & 0o777)
         except OSError:
             self.close()
             raise
@@ -105,15 +139,34 @@ class Upload:
                 os.unlink(self._draft, dir_fd=self._folder)
         os.close(self._folder)
 
-    def _mode_to_keep(self) -> int:
+    def _old_mode(self, must_be_writable: bool) -> int:
         try:
             info = os.stat(self._name, dir_fd=self._folder, follow_symlinks=False)
         except FileNotFoundError:
             return 0o644
         _require_regular(info)
-        if not info.st_mode & stat.S_IWUSR:
+        if must_be_writable and not info.st_mode & stat.S_IWUSR:
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         return info.st_mode & 0o777
+
+
+@contextlib.contextmanager
+def _closing(fd: int) -> Iterator[int]:
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
+def _entries(parent: int, name: str, prefix: str, recursive: bool) -> Iterator[list[object]]:
+    with _closing(os.open(name, _LISTABLE, dir_fd=parent)) as folder:
+        for child in os.listdir(folder):
+            with contextlib.suppress(FileNotFoundError):
+                info = os.stat(child, dir_fd=folder, follow_symlinks=False)
+                link = os.readlink(child, dir_fd=folder) if stat.S_ISLNK(info.st_mode) else None
+                yield [prefix + child, info.st_mode, info.st_size, link]
+                if recursive and stat.S_ISDIR(info.st_mode):
+                    yield from _entries(folder, child, f"{prefix}{child}/", recursive)
 
 
 def too_large(limit: int) -> OSError:

@@ -16,6 +16,17 @@ DATA = 10
 STDOUT, STDERR, REPORT, DONE = range(11, 15)
 # From the interpreter, in place of a REPORT: it has threads that an interrupt did not stop.
 STUCK = 15
+# From the host. A snapshot is known by its SNAPSHOT's call number, which a RESTORE carries as JSON
+# and a RELEASE, which is not answered, has as its own.
+SNAPSHOT, RESTORE, RELEASE = range(16, 19)
+# To an interpreter, with the channel for its copy. The copy says READY, and its parent later says
+# EXITED with the exit code. Both have the copy's process id in place of a call number.
+FORK, READY, EXITED = range(19, 22)
+# From the host, with JSON. MAKE is for a folder or a link. LIST is answered with DATA, like READ.
+MAKE, LIST = range(22, 24)
+# Host functions. EXPOSE describes them and is not answered. Each CALL to the host gets a RETURN.
+EXPOSE, CALL, RETURN = range(24, 27)
+LAST = RETURN
 
 _MAGIC = b"\xf5\x01"  # the second byte is the protocol's version
 _HEADER = struct.Struct("!2sBII")
@@ -34,7 +45,8 @@ def encode(kind: int, call: int, payload: bytes | memoryview = b"") -> bytes:
 class Decoder:
     """Cuts a byte stream into `(kind, call, payload)`. It never holds more than one frame."""
 
-    def __init__(self) -> None:
+    def __init__(self, largest: int = MAX_PAYLOAD) -> None:
+        self._largest = largest
         self._buffer = bytearray()
 
     def feed(self, data: bytes) -> list[Frame]:
@@ -43,7 +55,7 @@ class Decoder:
         found = []
         while len(buffer) >= _HEADER.size:
             magic, kind, call, size = _HEADER.unpack_from(buffer)
-            if magic != _MAGIC or not START <= kind <= STUCK or size > MAX_PAYLOAD:
+            if magic != _MAGIC or not START <= kind <= LAST or size > self._largest:
                 raise FrameError(f"not a frame: {bytes(buffer[:60])!r}")
             end = _HEADER.size + size
             if len(buffer) < end:

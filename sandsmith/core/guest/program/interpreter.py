@@ -19,7 +19,8 @@ from typing import Any
 
 from . import frames
 from .displays import Displays, MatplotlibHook
-from .reactor import READ_SIZE, write_all
+from .forking import Channel
+from .stubs import Stubs
 
 _TEXT_CAP = 1 << 19  # characters; three such texts and the displays must fit in one frame
 _THREAD_GRACE = 0.2
@@ -29,8 +30,9 @@ _HERE = os.path.dirname(__file__)
 class Interpreter:
     """Answers each RUN on `channel` with a REPORT. Output goes to descriptors 1 and 2."""
 
-    def __init__(self, channel: int, output_limit: int) -> None:
-        self._channel = channel
+    def __init__(self, channel: int, entrance: int, output_limit: int) -> None:
+        self._channel = Channel(channel)
+        self._stubs = Stubs(entrance)
         self._cap = min(output_limit, _TEXT_CAP)
         self._pid = os.getpid()
         self._outputs = {1: os.dup(1), 2: os.dup(2)}
@@ -44,10 +46,16 @@ class Interpreter:
 
     def serve(self) -> None:
         self._prepare()
-        decoder = frames.Decoder()
-        while data := os.read(self._channel, READ_SIZE):
-            for _, call, source in decoder.feed(data):
-                write_all(self._channel, self._answer(call, source))
+        while True:
+            for kind, call, payload in self._channel.receive():
+                if kind == frames.FORK:
+                    self._channel.leave_paused_copy()
+                    self._pid = os.getpid()
+                elif kind == frames.EXPOSE:
+                    for name, description in json.loads(payload).items():
+                        vars(self._main)[name] = self._stubs.make(name, description)
+                else:
+                    self._answer(call, payload)
 
     def _prepare(self) -> None:
         sys.modules["__main__"] = self._main
@@ -66,7 +74,7 @@ class Interpreter:
             self._interrupted = True
             raise KeyboardInterrupt
 
-    def _answer(self, call: int, source: bytes) -> bytes:
+    def _answer(self, call: int, source: bytes) -> None:
         self._restore_streams()
         self._displays.reset()
         self._interrupted = self._cut = False
@@ -88,12 +96,13 @@ class Interpreter:
             os._exit(report.get("exit_code", int("error" in report)))
         signal.signal(signal.SIGINT, self._interrupt)
         if self._interrupted and _outlast(threads):
-            return frames.encode(frames.STUCK, call)
+            self._channel.send(frames.STUCK, call)
+            return
         if self._displays.bundles:
             report["displays"] = self._displays.bundles
         if self._cut or self._displays.cut:
             report["truncated"] = True
-        return frames.encode(frames.REPORT, call, json.dumps(report).encode() if report else b"")
+        self._channel.send(frames.REPORT, call, json.dumps(report).encode() if report else b"")
 
     def _restore_streams(self) -> None:
         for fd, saved in self._outputs.items():

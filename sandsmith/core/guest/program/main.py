@@ -9,8 +9,8 @@ from typing import NoReturn
 
 from . import frames
 from .displays import MatplotlibHook
+from .first_use import exercise_libraries
 from .reactor import READ_SIZE
-from .rehearsal import rehearse
 from .settings import Settings, preload, set_defaults
 from .supervisor import Supervisor
 
@@ -32,7 +32,7 @@ def warm_up(modules: list[str]) -> None:
     MatplotlibHook().install()
     gc.disable()
     preload(modules)
-    rehearse()
+    exercise_libraries()
     gc.freeze()
     gc.enable()
 

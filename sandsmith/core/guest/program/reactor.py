@@ -92,10 +92,11 @@ class Link:
         fds: tuple[int, int],
         on_frame: Callable[[int, int, bytes], None],
         on_end: Callable[[], None],
+        largest: int = frames.MAX_PAYLOAD,
     ) -> None:
         self._reactor = reactor
         self._fd = fds[0]
-        self._decoder = frames.Decoder()
+        self._decoder = frames.Decoder(largest)
         self._on_frame = on_frame
         self._on_end = on_end
         self.outlet = Outlet(reactor, fds[1])
@@ -129,13 +130,13 @@ class Link:
 
 
 @contextlib.contextmanager
-def closing_all_but(keep: int) -> Iterator[None]:
-    """After the block, close each descriptor above 2 that was open before it, except one."""
+def closing_all_but(*keep: int) -> Iterator[None]:
+    """After the block, close each descriptor above 2 that was open before it, except these."""
     # Listed, because without close_range, trying a million numbers would take longer than a fork.
     listing = "/proc/self/fd" if os.path.isdir("/proc/self/fd") else "/dev/fd"
     found = {int(name) for name in os.listdir(listing)}
     yield
-    for fd in found - {0, 1, 2, keep}:
+    for fd in found - {0, 1, 2, *keep}:
         with contextlib.suppress(OSError):  # one was the listing's own
             os.close(fd)
 

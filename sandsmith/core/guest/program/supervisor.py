@@ -7,12 +7,12 @@ import ctypes
 import errno
 import json
 import os
+import re
 import signal
-import socket
 import subprocess
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from . import frames
@@ -20,14 +20,19 @@ from .calls import Call, Pipe
 from .files import Files
 from .interpreter import Interpreter
 from .reactor import Link, Outlet, Reactor, closing_all_but
+from .relay import Relay
+from .saved_files import SavedFiles
 from .settings import Settings, furnish
-from .transfers import Transfers
+from .snapshots import Snapshots, until, until_ready
+from .transfers import Transfers, refusal
 from .tree import LINUX, Process, Tree, send
 from .watchdog import BUSY_INTERVAL, IDLE_INTERVAL, Breach, Watchdog
+from .workers import Worker
 
 _GRACE = 1.0  # how long interrupted code has to stop before it is killed
 _INTERRUPT_AGAIN = 0.25
 _STRIKES = 3
+_EXIT_CODE = re.compile(rb"-?\d{1,3}")
 _SET_DUMPABLE, _SET_CHILD_SUBREAPER = 4, 36
 _libc = ctypes.CDLL(None)
 
@@ -68,13 +73,14 @@ class Supervisor:
         folders = [self._workspace, tmp] if measure_disk else []
         self._watchdog = Watchdog(settings, self.tree, folders)
         self._host = Link(self.reactor, fds, self._on_request, self._shut_down)
-        self._transfers = Transfers(self.files, self._host, self._watchdog.disk_left)
+        self._transfers = Transfers(self.files, self._host, self._watchdog.claim_room)
+        self._relay = Relay(self.reactor, self._host)
+        self._snapshots = Snapshots(SavedFiles(self._workspace, tmp, self._watchdog.claim_room))
+        self._job: tuple[int, Iterator[None]] | None = None  # a snapshot or restore under way
         self._calls: dict[int, Call] = {}
         self._sessions: set[int] = set()
         self._run: Call | None = None
-        self._worker = 0
-        self._channel: Link | None = None
-        self._pipes: list[Pipe] = []
+        self._worker: Worker | None = None
         self._state_lost = False
         self._strikes = 0  # breaches with no known culprit since the last call began
         self._heard = self._ticked = time.monotonic()
@@ -83,12 +89,14 @@ class Supervisor:
         """Answer START, then work until the host, or if asked the parent process, has gone."""
         try:
             self._watch_children()
-            self._start_worker()
+            self._live_worker()
             self._host.send(frames.DONE, start_call)
             while not follow_parent or os.getppid() == self._parent:
-                busy = self._calls or self._watchdog.restless
+                busy = self._calls or self._job or self._watchdog.restless
                 wait = self._ticked + (BUSY_INTERVAL if busy else IDLE_INTERVAL) - time.monotonic()
                 self.reactor.turn(wait)
+                if self._job:
+                    self._advance(*self._job)
                 if wait <= 0:
                     self._tick()
         except BaseException:
@@ -113,10 +121,20 @@ class Supervisor:
         call = self._calls.get(number)
         if kind == frames.RUN:
             self._start_run(self._begin(number), payload)
+        elif kind == frames.RETURN:
+            self._relay.answer(number, payload)
         elif kind == frames.EXEC:
             self._start_exec(self._begin(number), payload)
+        elif kind == frames.EXPOSE:
+            self._relay.functions = payload
         elif kind == frames.CLOSE:
             self._shut_down(asked=True)
+        elif kind == frames.SNAPSHOT:
+            self._job = (number, self._take_snapshot(number))
+        elif kind == frames.RESTORE:
+            self._job = (number, self._restore(json.loads(payload)))
+        elif kind == frames.RELEASE:
+            self._snapshots.release(number)
         elif call is None:
             self._transfers.handle(kind, number, payload)
         elif kind == frames.STOP:
@@ -147,48 +165,98 @@ class Supervisor:
             if self._state_lost:
                 outcome["state_lost"], self._state_lost = True, False
         call.finish(report, **outcome)
+        if call.verdict:
+            self._watchdog.accept_disk_use()
 
     def _start_run(self, call: Call, source: bytes) -> None:
         self._run = call
         try:
-            if not self._worker:
-                self._start_worker()
+            worker = self._live_worker()
         except OSError as error:
             call.note = f"The interpreter could not be started: {error.strerror}"
             self._finish(call, status="error")
             return
-        assert self._channel
-        self._attach(call, self._worker, self._pipes)
-        self._channel.send(frames.RUN, call.number, source)
+        self._attach(call, worker.pid, worker.pipes)
+        if worker.functions != self._relay.functions:
+            worker.functions = self._relay.functions
+            worker.link.send(frames.EXPOSE, 0, worker.functions)
+        worker.link.send(frames.RUN, call.number, source)
+
+    def _advance(self, number: int, job: Iterator[None]) -> None:
+        answer = b""
+        try:
+            next(job)
+            return
+        except StopIteration:
+            pass
+        except OSError as error:
+            answer = refusal(error)
+        except RecursionError:
+            answer = refusal(OSError(errno.ELOOP, "the workspace's folders are nested too deeply"))
+        self._job = None
+        self._host.send(frames.DONE, number, answer)
+
+    def _take_snapshot(self, number: int) -> Iterator[None]:
+        yield from self._snapshots.take(number, self._live_worker())
+
+    def _restore(self, number: int) -> Iterator[None]:
+        snapshot = self._snapshots.find(number)
+        if self._worker:
+            self._worker.kill()
+            yield from until(lambda: self._worker is None)
+        self.tree.kill(self._leftovers)
+        self._snapshots.restore_files(snapshot)
+        for pipe in snapshot.paused.pipes:
+            pipe.release()
+        worker = snapshot.paused.fork()
+        worker.parent = snapshot.paused
+        self._worker = worker
+        try:
+            yield from until_ready(worker)
+        except OSError:
+            self._worker = None
+            raise
+        self._state_lost = False
+
+    def _leftovers(self, processes: dict[int, Process]) -> set[int]:
+        """Return the processes that are neither snapshots nor part of a running program."""
+        running = (self._members(call, processes) for call in self._calls.values())
+        return set(processes).difference(self._snapshots.pids, *running)
 
     def _new_pipes(self) -> list[Pipe]:
         return [Pipe(self.reactor, frames.STDOUT), Pipe(self.reactor, frames.STDERR)]
 
-    def _start_worker(self) -> None:
-        self._pipes = self._new_pipes()
-        near, far = socket.socketpair()
-        with near, far:
-            try:
-                if not (pid := os.fork()):
-                    self._become_worker(far.fileno())
-            finally:
-                for pipe in self._pipes:
-                    os.close(pipe.far_end)
-            fds = (os.dup(near.fileno()), near.detach())
-        self._worker = pid
+    def _live_worker(self) -> Worker:
+        """Return the interpreter, starting one if there is none."""
+        if self._worker:
+            return self._worker
+        worker = Worker(self.reactor, self.tree, self._new_pipes(), self._on_worker_frame)
+        try:
+            if not (pid := os.fork()):
+                self._become_worker(worker.far_end.fileno(), worker.pipes)
+        except OSError:
+            worker.disconnect()
+            raise
+        finally:
+            worker.far_end.close()
+            for pipe in worker.pipes:
+                os.close(pipe.far_end)
+        worker.pid = pid
         self._sessions.add(pid)
-        self._channel = Link(self.reactor, fds, self._on_report, self._on_channel_end)
+        self._worker = worker
+        return worker
 
-    def _become_worker(self, channel: int) -> NoReturn:
+    def _become_worker(self, channel: int, pipes: list[Pipe]) -> NoReturn:
         try:
             os.setsid()
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            for fd, pipe in enumerate(self._pipes, start=1):
+            for fd, pipe in enumerate(pipes, start=1):
                 os.dup2(pipe.far_end, fd)
-            with closing_all_but(channel):
+            entrance = self._relay.entrance.detach()
+            with closing_all_but(channel, entrance):
                 self._prepare_child()
-            Interpreter(channel, self._settings.output_limit).serve()
+            Interpreter(channel, entrance, self._settings.output_limit).serve()
         except BaseException:
             traceback.print_exc()
         finally:
@@ -201,22 +269,25 @@ class Supervisor:
         if self.confine:
             self.confine()
 
-    def _on_report(self, kind: int, number: int, payload: bytes) -> None:
-        call = self._run
-        if call is None or (kind, number) != (frames.REPORT, call.number):
-            self._on_channel_end()
-            return
-        if call.verdict:
-            self._kill_offspring(call)
-        self._finish(call, payload)
-
-    def _on_channel_end(self) -> None:
-        assert self._channel
-        self._channel.close()
-        send([self._worker], signal.SIGKILL)  # one that is already exiting keeps its own status
+    def _on_worker_frame(self, worker: Worker, kind: int, number: int, payload: bytes) -> None:
+        call, live = self._run, self._worker
+        if kind == frames.REPORT and worker is live and call and call.number == number:
+            if call.verdict:
+                self._kill_offspring(call)
+            self._finish(call, payload)
+        elif kind == frames.READY and not worker.pid and self.tree.holds(number):
+            worker.pid = number
+            self._sessions.add(number)
+        elif kind == frames.EXITED and _EXIT_CODE.fullmatch(payload):
+            if live and live.parent is worker and live.pid == number:
+                self._on_exit(number, int(payload))
+        else:
+            worker.kill()
 
     def _start_exec(self, call: Call, payload: bytes) -> None:
         request = json.loads(payload)
+        if request["background"]:
+            call.keep_only_recent_output()
         folder = os.path.join(self._workspace, request["cwd"] or "")
         pipes = self._new_pipes()
         stdin, feed = os.pipe()
@@ -250,11 +321,16 @@ class Supervisor:
                 self._on_exit(ended[0], os.waitstatus_to_exitcode(ended[1]))
 
     def _on_exit(self, pid: int, code: int) -> None:
-        was_worker = pid == self._worker
-        if was_worker:
-            assert self._channel
-            self._channel.close()
-            self._worker, self._state_lost = 0, True
+        worker = self._worker
+        was_worker = worker is not None and worker.pid == pid
+        self._snapshots.note_exit(pid)
+        if worker and was_worker:
+            worker.disconnect()
+            self._worker, self._state_lost = None, True
+        elif worker and worker.pid and worker.parent and worker.parent.pid == pid:
+            worker.parent = None  # it is ours now, unless it was reaped and that was never said
+            if not self.tree.holds(worker.pid):
+                self._on_exit(worker.pid, -signal.SIGKILL)
         call = next((call for call in self._calls.values() if call.pid == pid), None)
         if call is None:
             return
@@ -276,10 +352,10 @@ class Supervisor:
         now = time.monotonic()
         if now >= call.patience:
             self.tree.kill(lambda found: self._members(call, found))
-        elif now >= call.next_interrupt:
+        elif now >= call.next_interrupt and self._worker:
             call.next_interrupt = now + _INTERRUPT_AGAIN
-            send([call.pid], signal.SIGINT)
-            send([call.pid], signal.SIGCONT)
+            self._worker.signal(signal.SIGINT)
+            self._worker.signal(signal.SIGCONT)
             self._kill_offspring(call)
 
     def _members(self, call: Call, processes: dict[int, Process]) -> set[int]:
@@ -289,9 +365,10 @@ class Supervisor:
         self.tree.kill(lambda found: call.offspring(found, self._sessions))
 
     def _tick(self) -> None:
-        if breach := self._watchdog.sample():
+        if breach := self._watchdog.sample(self._snapshots.pids):
             self._punish(breach)
         for call in self._calls.values():
+            call.send_recent_output()
             if call.verdict:
                 self._press(call)
         if len(self._sessions) > 256 and not self._calls:
@@ -318,13 +395,19 @@ class Supervisor:
             self.tree.kill(lambda found: culprits & found.keys())
         else:  # the interpreter is spared until it is the only explanation left
             self._strikes += 1
-            spared = {self._worker} if self._run or self._strikes < _STRIKES else set()
+            spared = self._snapshots.pids
+            if self._worker and (self._run or self._strikes < _STRIKES):
+                spared.add(self._worker.pid)
             self.tree.kill(lambda found: found.keys() - spared)
+            self._watchdog.accept_disk_use()
 
     def _shut_down(self, *, asked: bool = False) -> NoReturn:
         try:
-            send({self._worker} - {0}, signal.SIGKILL)
-            self.tree.kill(lambda found: found.keys() - {self._worker})
+            dying = set()
+            if self._worker:
+                self._worker.signal(signal.SIGKILL)
+                dying.add(self._worker.pid)
+            self.tree.kill(lambda found: found.keys() - dying)
             if asked:  # the host need not wait while the memory is given back
                 self._host.send(frames.DONE, 0)
         finally:

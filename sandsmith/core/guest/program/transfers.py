@@ -1,4 +1,4 @@
-"""Serves the host's WRITE and READ a chunk at a time, so that neither holds a file in memory."""
+"""Serves the host's requests about files. Content moves a chunk at a time, and is never held."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ _READ_CHUNK = 1 << 18
 
 
 class Transfers:
-    """The files in transit. `disk_left` gives the room left, where no file system limits it."""
+    """The files in transit. `claim_room` raises if so many more bytes would pass the disk limit."""
 
-    def __init__(self, files: Files, host: Link, disk_left: Callable[[], int | None]) -> None:
+    def __init__(self, files: Files, host: Link, claim_room: Callable[[int], None]) -> None:
         self._files = files
         self._host = host
-        self._disk_left = disk_left
+        self._claim_room = claim_room
         self._uploads: dict[int, Upload] = {}
         self._downloads: dict[int, tuple[int, int]] = {}
 
@@ -29,10 +29,14 @@ class Transfers:
         try:
             if kind == frames.WRITE:
                 request = json.loads(payload)
-                left = self._disk_left()
-                if left is not None and request["size"] > max(left, 0):
-                    raise OSError(errno.ENOSPC, "")
-                self._uploads[call] = Upload(self._files, request["path"])
+                self._claim_room(request["size"])
+                self._uploads[call] = Upload(self._files, request["path"], request.get("mode"))
+            elif kind == frames.MAKE:
+                self._make(**json.loads(payload))
+                self._finish(call)
+            elif kind == frames.LIST:
+                self._list(call, **json.loads(payload))
+                self._finish(call)
             elif kind == frames.READ:
                 request = json.loads(payload)
                 fd = self._files.open_for_reading(request["path"], request["limit"])
@@ -49,6 +53,22 @@ class Transfers:
             self._finish(call, error)
         except (ValueError, RecursionError):
             self._finish(call, OSError(errno.EINVAL, "it is not a usable path"))
+
+    def _make(self, path: str, mode: int, link: str | None) -> None:
+        self._claim_room(0)
+        if link is None:
+            self._files.make_folder(path, mode)
+        else:
+            self._files.make_link(path, link)
+
+    def _list(self, call: int, path: str, limit: int, recursive: bool) -> None:
+        lines = bytearray()
+        for entry in self._files.listing(path, recursive):
+            lines += json.dumps(entry).encode() + b"\n"
+            if len(lines) > limit:
+                raise too_large(limit)
+        for start in range(0, len(lines), frames.CHUNK):
+            self._host.send(frames.DATA, call, bytes(lines[start : start + frames.CHUNK]))
 
     def _pump(self) -> None:
         while self._downloads and not self._host.outlet.backlog:
@@ -71,12 +91,13 @@ class Transfers:
             self._uploads.pop(call).close()
         if call in self._downloads:
             os.close(self._downloads.pop(call)[0])
-        answer = {}
-        if error is not None:
-            full = error.errno == errno.ENOSPC
-            reason = (
-                "the sandbox's disk is full (sandbox.disk_limit_mb)" if full else error.strerror
-            )
-            # By name, because the host may number errors differently.
-            answer = {"errno": errno.errorcode.get(error.errno or 0, "EIO"), "reason": reason}
-        self._host.send(frames.DONE, call, json.dumps(answer).encode() if answer else b"")
+        self._host.send(frames.DONE, call, refusal(error) if error else b"")
+
+
+def refusal(error: OSError) -> bytes:
+    """Return the payload of a DONE that reports an error."""
+    full = error.errno == errno.ENOSPC
+    reason = "the sandbox's disk is full (sandbox.disk_limit_mb)" if full else error.strerror
+    # By name, because the host may number errors differently.
+    name = errno.errorcode.get(error.errno or 0, "EIO")
+    return json.dumps({"errno": name, "reason": reason}).encode()

@@ -77,6 +77,16 @@ class Tree:
                 self._strangers.add(key)
         return ours
 
+    def holds(self, pid: int) -> bool:
+        """Say whether a process is in the tree, without reading all the others."""
+        if not LINUX:
+            return pid in self.scan()
+        while pid > 0 and pid != self._pid and (process := _read_process(str(pid))):
+            if process.parent == self._pid:
+                return True
+            pid = process.parent
+        return False
+
     def kill(self, choose: Callable[[dict[int, Process]], Iterable[int]]) -> None:
         """Kill the chosen processes, and wait until they have died.
 

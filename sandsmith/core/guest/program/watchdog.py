@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import signal
 import stat
@@ -16,6 +17,7 @@ BUSY_INTERVAL = 0.02
 IDLE_INTERVAL = 0.25
 
 _ZOMBIES = 1024  # each holds one of the host's process ids
+_SMALLEST_FILE = 4096  # even an empty file takes an inode and a place in its folder
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 
 
@@ -40,10 +42,15 @@ class Watchdog:
         self._paused: set[int] = set()
         self._disk_due = 0.0
         self._disk_used = 0
+        self._room = 0
+        self._room_expires = 0.0
+        self._memory_due = 0.0
+        self._safe_resident = 0
         self._oom_kills = _count_oom_kills()
         self.restless = False
 
-    def sample(self) -> Breach | None:
+    def sample(self, snapshots: set[int]) -> Breach | None:
+        """Look for a breach. `snapshots` are the paused interpreters, which count as any other."""
         if not LINUX:
             return None
         processes = self._tree.scan()
@@ -53,19 +60,39 @@ class Watchdog:
         self._throttle(processes, spent, now - self._sampled)
         self._cpu_ticks, self._sampled = ticks, now
         living = sum(p.threads > 0 for p in processes.values())
-        self.restless = bool(spent or self._paused or living > 1)
-        return self._check_memory(processes) or self._check_count(processes) or self._check_disk()
+        self.restless = bool(spent or self._paused or living > 1 + len(snapshots))
+        return (
+            self._check_memory(processes, snapshots)
+            or self._check_count(processes)
+            or self._check_disk()
+        )
 
     def kernel_killed_for_memory(self) -> bool:
         """Say whether the cgroup's own limit has killed a process since this was last asked."""
         before, self._oom_kills = self._oom_kills, _count_oom_kills()
         return self._oom_kills > before
 
-    def disk_left(self) -> int | None:
+    def claim_room(self, size: int) -> None:
+        """Raise unless a file of this size fits the disk limit.
+
+        One measurement serves a run of claims, or copying a folder would take quadratic time.
+        """
         limit = self._settings.disk_limit
         if limit is None or not self._folders:
-            return None
-        return limit - _disk_usage(self._folders, {})
+            return
+        size = max(size, _SMALLEST_FILE)
+        began = time.monotonic()
+        if size > self._room or began > self._room_expires:
+            self._room = limit - _disk_usage(self._folders, {})
+            self._room_expires = began + (time.monotonic() - began) * 10
+        if size > self._room:
+            raise OSError(errno.ENOSPC, "")
+        self._room -= size
+
+    def accept_disk_use(self) -> None:
+        """Count what stopped code wrote before it stopped, so that no later call is blamed."""
+        if self._folders and self._disk_used > (self._settings.disk_limit or 0):
+            self._disk_used = _disk_usage(self._folders, self._tree.scan())
 
     def _throttle(self, processes: dict[int, Process], spent: float, elapsed: float) -> None:
         cores = self._settings.cpu_limit
@@ -79,15 +106,21 @@ class Watchdog:
             send(self._paused & processes.keys(), signal.SIGCONT)
             self._paused = set()
 
-    def _check_memory(self, processes: dict[int, Process]) -> Breach | None:
+    def _check_memory(self, processes: dict[int, Process], snapshots: set[int]) -> Breach | None:
         limit = self._settings.memory_limit
-        if limit is None or sum(p.resident for p in processes.values()) <= limit:
+        resident = sum(p.resident for p in processes.values())
+        began = time.monotonic()
+        if limit is None or resident <= limit:
             return None
+        if snapshots and resident <= self._safe_resident and began < self._memory_due:
+            return None  # they repeat the interpreter's pages, which are slow to apportion
         shares = {pid: _share(pid, p.resident) for pid, p in processes.items()}
-        # The supervisor's share stands for what the interpreter inherited from preloading.
-        excess = sum(shares.values()) - _share(os.getpid(), 0) - limit
+        # The supervisor's share stands for what each interpreter inherited from preloading.
+        excess = sum(shares.values()) - _share(os.getpid(), 0) * (1 + len(snapshots)) - limit
+        self._safe_resident = resident - excess
+        self._memory_due = began + (time.monotonic() - began) * 5
         culprits = set()
-        for pid in sorted(shares, key=shares.__getitem__, reverse=True):
+        for pid in sorted(shares, key=lambda pid: (pid in snapshots, -shares[pid])):
             if excess > 0:
                 culprits.add(pid)
                 excess -= shares[pid]
@@ -139,7 +172,7 @@ def _disk_usage(folders: list[str], processes: dict[int, Process]) -> int:
                 for entry in entries:
                     with contextlib.suppress(FileNotFoundError):
                         info = entry.stat(follow_symlinks=False)
-                        sizes[info.st_dev, info.st_ino] = info.st_blocks * 512
+                        sizes[info.st_dev, info.st_ino] = max(info.st_blocks * 512, _SMALLEST_FILE)
                         if stat.S_ISDIR(info.st_mode):
                             pending.append(entry.path)
         except OSError:

@@ -16,7 +16,7 @@ _TABLE = "group,count,size,day\n" + "".join(
 )
 
 
-def rehearse() -> None:
+def exercise_libraries() -> None:
     with contextlib.suppress(Exception):  # it is only a saving
         if pandas := sys.modules.get("pandas"):
             _tables(pandas)
