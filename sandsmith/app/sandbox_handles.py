@@ -213,7 +213,7 @@ class BridgedSandbox(Sandbox):
         """An async function is awaited on the caller's loop, to which its objects may be bound."""
         if isinstance(functions, Mapping):
             loop = asyncio.get_running_loop()
-            functions = {name: _awaited_on(loop, each) for name, each in functions.items()}
+            functions = {name: awaited_on(loop, each) for name, each in functions.items()}
         await self._loop.wait(self._box.expose(functions))
 
     async def close(self) -> None:
@@ -221,9 +221,8 @@ class BridgedSandbox(Sandbox):
             await self._loop.wait(self._box.close())
 
 
-def _awaited_on(
-    loop: asyncio.AbstractEventLoop, function: Callable[..., Any]
-) -> Callable[..., Any]:
+def awaited_on(loop: asyncio.AbstractEventLoop, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a function so that any awaitable that it returns is awaited on `loop`."""
     if not callable(function):
         return function  # the sandbox will refuse it
 

@@ -8,7 +8,7 @@ from sandsmith.core.component import install_command
 from sandsmith.core.config.loading import validate
 from sandsmith.core.config.sandbox import SandboxConfig
 from sandsmith.core.config.schema import Config
-from sandsmith.core.errors import ConfigError, ServiceError
+from sandsmith.core.errors import ConfigError, SandsmithError, ServiceError
 from sandsmith.core.results import Health
 from sandsmith.core.sandbox import Sandbox, SandboxBackend
 from sandsmith.core.turns import Bound
@@ -34,9 +34,23 @@ class Sandboxes:
         settings = validate(SandboxConfig, values, "sandbox")
         # Asking for no isolation waives the default of no network, though never a request for it.
         asked = "network" in {*overrides, *self._config.sandbox.model_fields_set}
-        if settings.options.get("isolation") == "none" and not asked:
+        if not asked and self.unconfined(settings):
             return settings.model_copy(update={"network": "all"})
         return settings
+
+    def unconfined(self, settings: SandboxConfig) -> bool:
+        """Say whether these settings ask their backend for no isolation."""
+        if not settings.options:
+            return False
+        if settings.mode == "auto":
+            return self._automatic("subprocess", settings.options).unconfined
+        return self.backend(settings.mode, settings.options).unconfined
+
+    async def warm(self, settings: SandboxConfig) -> None:
+        """Have the backend get ready for such a sandbox. Opening one will report any fault."""
+        with suppress(SandsmithError):
+            _, backend = await self.choose(settings)
+            await backend.warm(settings.spec())
 
     def backend(self, name: str, options: Mapping[str, Any]) -> SandboxBackend:
         """Return the backend with this name and these options."""

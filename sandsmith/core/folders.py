@@ -11,7 +11,8 @@ import errno
 import os
 import posixpath
 import stat
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -27,6 +28,8 @@ T = TypeVar("T")
 Source = str | os.PathLike[str] | IO[bytes]
 
 _AT_ONCE = 16
+_CHUNK = 1 << 20
+_SEEKING = threading.Lock()
 _SMALLEST_FILE = 4096  # what even an empty one takes of the host's disk
 _SAFE_MODES = 0o755
 _FIND_KINDS: dict[str, Any] = {"f": "file", "d": "folder", "l": "link"}
@@ -38,14 +41,22 @@ class Item(NamedTuple):
     info: FileInfo
     source: Path | IO[bytes]
 
-    @contextlib.contextmanager
-    def opened(self) -> Iterator[IO[bytes]]:
-        with _on_host("read", self.source):
-            if isinstance(self.source, Path):
-                with self.source.open("rb") as file:
-                    yield file
-            else:
-                yield self.source
+    async def chunks(self) -> AsyncIterator[bytes]:
+        """Yield a file's content. Several uploads may read one open file at a time."""
+        with _on_host("read", self.source), contextlib.ExitStack() as stack:
+            file = self.source
+            if isinstance(file, Path):
+                file = stack.enter_context(file.open("rb"))
+            offset = 0
+            while chunk := await asyncio.to_thread(_read_at, file, offset):
+                offset += len(chunk)
+                yield chunk
+
+
+def _read_at(file: IO[bytes], offset: int) -> bytes:
+    with _SEEKING:
+        file.seek(offset)
+        return file.read(_CHUNK)
 
 
 @contextlib.contextmanager
@@ -84,8 +95,8 @@ async def items_to_upload(source: Source, path: str | None) -> list[Item]:
             return await asyncio.to_thread(_walk, top, where)
     if path is None or not hasattr(source, "seek") or not isinstance(source.read(0), bytes):
         raise InputError("Upload a path, or an open binary file together with a path to put it at.")
-    position = source.tell()
-    size = source.seek(0, os.SEEK_END) - source.seek(position)
+    with _SEEKING:
+        size = source.seek(0, os.SEEK_END)
     return [Item(FileInfo(path=path, kind="file", size=size, mode=0o644), source)]
 
 
@@ -111,8 +122,7 @@ async def upload_by_writing(box: Sandbox, source: Source, path: str | None) -> N
     for item in await items_to_upload(source, path):
         info = item.info
         if info.kind == "file":
-            with item.opened() as file:
-                await box.write(info.path, await asyncio.to_thread(file.read))
+            await box.write(info.path, b"".join([chunk async for chunk in item.chunks()]))
             commands = [] if info.mode == 0o644 else [["chmod", "--", f"{info.mode:o}", info.path]]
         elif info.kind == "folder":
             commands = [["mkdir", "-p", "-m", f"{info.mode:o}", "--", info.path]]

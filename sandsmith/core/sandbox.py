@@ -170,8 +170,8 @@ class Sandbox(ABC):
         """Copy a host file or folder to `path`, which by default is its own name.
 
         Modes are kept, links inside a folder are copied as links, and a folder that exists is
-        added to. `source` may be an open binary file, which is read from where it stands. Raises
-        `SandboxFileError` for a fault on either side.
+        added to. `source` may be an open binary file, which is copied whole and left open.
+        Raises `SandboxFileError` for a fault on either side.
         """
         await upload_by_writing(self, source, path)
 
@@ -259,12 +259,9 @@ class SandboxBackend(ABC):
         workdir: A host folder for the backend's files. It may not exist yet, and other
             Sandsmith processes may be using it.
         policy: The code policy in force, for checking that an image has the allowed libraries.
-        opens_freely: An unused sandbox costs next to nothing, so one may be opened just to have
-            the backend ready.
     """
 
     Options: ClassVar[type[PluginOptions]] = PluginOptions
-    opens_freely: bool = False
 
     def __init__(self, options: Any, workdir: Path) -> None:
         self.options = options
@@ -279,6 +276,21 @@ class SandboxBackend(ABC):
     @abstractmethod
     async def open(self, spec: SandboxSpec) -> Sandbox:
         """Return a fresh sandbox. Call `require` first, to refuse what cannot be enforced."""
+
+    @property
+    def unconfined(self) -> bool:
+        """Whether its options ask for no isolation. The network is then open unless denied."""
+        return False
+
+    async def warm(self, spec: SandboxSpec) -> None:  # noqa: B027
+        """Get ready to open such a sandbox, where that costs nothing if none is then opened."""
+
+    async def build_image(self) -> str:
+        """Build an image with this machine's data libraries, use it from now on, and name it.
+
+        Only a user's request leads here, since a service may charge for it.
+        """
+        raise UnsupportedError("This sandbox backend builds no images.")
 
     def require(self, spec: SandboxSpec) -> None:
         """Raise `UnsupportedError` if the spec asks for an undeclared capability."""

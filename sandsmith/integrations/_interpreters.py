@@ -1,8 +1,9 @@
 """A sandbox for each conversation, kept between calls and closed when idle."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from sandsmith.app.application import Runtime
 from sandsmith.core.config.sandbox import SandboxConfig
@@ -35,6 +36,7 @@ class Interpreters:
         settings: SandboxConfig,
         *,
         files: Mapping[str, bytes] | None = None,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
         idle_seconds: float = IDLE_SECONDS,
         most: int = MAX_SANDBOXES,
     ) -> None:
@@ -43,6 +45,7 @@ class Interpreters:
         self.runtime = runtime
         self.settings = settings
         self._files = files or {}
+        self._functions = functions
         self._idle_seconds = idle_seconds
         self._most = most
         self._open: dict[str, _Conversation] = {}  # the one used last comes last
@@ -110,6 +113,8 @@ class Interpreters:
         _, backend = await self.runtime.sandboxes.choose(self.settings)
         box = await backend.open(self.settings.spec())
         try:
+            if self._functions:
+                await box.expose(self._functions)
             for name, content in self._files.items():
                 await box.write(name, content)
         except BaseException:

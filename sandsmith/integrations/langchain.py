@@ -1,7 +1,7 @@
 """LangChain tools: a code interpreter, and the registry's active tools."""
 
 import os
-from collections.abc import Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, PrivateAttr
 from sandsmith.app import Sandsmith
 from sandsmith.core.errors import InputError
 from sandsmith.integrations import _replies
+from sandsmith.integrations._inner_tools import InnerTools, awaiting_here
 from sandsmith.integrations._interpreters import IDLE_SECONDS, MAX_SANDBOXES, Interpreters
 from sandsmith.integrations._root import Root, read_bounded
 from sandsmith.integrations._stored import StoredTool, stored_tools
@@ -84,7 +85,8 @@ class _PythonTool(_SandsmithTool):
         return self._interpreters.runtime.loop.call(self._work(code, config))
 
     async def _arun(self, code: str, config: RunnableConfig) -> _Reply:
-        return await self._interpreters.runtime.loop.wait(self._work(code, config))
+        with awaiting_here():
+            return await self._interpreters.runtime.loop.wait(self._work(code, config))
 
     async def _work(self, code: str, config: RunnableConfig) -> _Reply:
         thread_id = config.get("configurable", {}).get("thread_id")
@@ -121,6 +123,7 @@ def python_tool(
     *,
     app: Sandsmith | None = None,
     files: Iterable[_Path] | Mapping[str, _Path | bytes] = (),
+    tools: Iterable[BaseTool | Callable[..., Any]] = (),
     idle_seconds: float = IDLE_SECONDS,
     max_sandboxes: int = MAX_SANDBOXES,
     max_characters: int = _replies.MAX_CHARACTERS,
@@ -135,6 +138,8 @@ def python_tool(
         mode: The sandbox backend; by default, the configured one.
         app: Whose configuration to use; by default, that of `sandsmith.open_sandbox`.
         files: Put in each new sandbox: paths, or a mapping from a name to a path or bytes.
+        tools: Tools that the code can call as functions. They run in this process, not in the
+            sandbox, and the model is shown their signatures.
         idle_seconds: A sandbox that is unused for this long is closed.
         max_sandboxes: At this many, the one that has been idle longest is closed.
         max_characters: The longest reply that the model gets.
@@ -151,9 +156,15 @@ def python_tool(
     description = _replies.python_description(chosen)
     if contents:
         description += f" The working directory has: {', '.join(map(repr, contents))}."
-    tool = _PythonTool(description=description, max_characters=max_characters)
+    inner = InnerTools(tools)
+    tool = _PythonTool(description=description + inner.description, max_characters=max_characters)
     tool._interpreters = Interpreters(
-        runtime, chosen, files=contents, idle_seconds=idle_seconds, most=max_sandboxes
+        runtime,
+        chosen,
+        files=contents,
+        functions=inner.functions,
+        idle_seconds=idle_seconds,
+        most=max_sandboxes,
     )
     return tool
 

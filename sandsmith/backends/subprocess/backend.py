@@ -67,7 +67,6 @@ class SubprocessBackend(GuestBackend):
 
     Options = SubprocessOptions
     options: SubprocessOptions
-    opens_freely = True
 
     _landlock_abi = 1000  # tests lower it, to behave as on an older kernel
 
@@ -85,12 +84,20 @@ class SubprocessBackend(GuestBackend):
 
     @cached_property
     def capabilities(self) -> frozenset[Capability]:
-        if self.options.isolation == "none":
+        if self.unconfined:
             return frozenset(set(Capability) - _ISOLATION if sys.platform == "linux" else _ANYWHERE)
         return frozenset(Capability if self._can_isolate() else ())
 
+    @property
+    def unconfined(self) -> bool:
+        return self.options.isolation == "none"
+
+    async def warm(self, spec: SandboxSpec) -> None:
+        self.require(spec)
+        await self._warm_interpreter(spec.preload)
+
     def require(self, spec: SandboxSpec) -> None:
-        if self.options.isolation == "none":
+        if self.unconfined:
             if not hasattr(os, "fork"):
                 raise UnsupportedError(
                     "The subprocess sandbox needs Linux, macOS or WSL. Set sandbox.mode to docker."
@@ -106,7 +113,7 @@ class SubprocessBackend(GuestBackend):
 
     async def open(self, spec: SandboxSpec) -> Sandbox:
         box = await super().open(spec)
-        if self.options.isolation == "none":
+        if self.unconfined:
             report_warning(
                 "sandbox.options.isolation is none: code runs unconfined, and can reach your "
                 "files, processes and network."
@@ -123,7 +130,7 @@ class SubprocessBackend(GuestBackend):
             raise ServiceError(f"Cannot fork a sandbox: {error}.") from error
 
     async def check(self) -> Health:
-        spec = SandboxSpec(network="all" if self.options.isolation == "none" else "none")
+        spec = SandboxSpec(network="all" if self.unconfined else "none")
         try:
             async with await super().open(spec) as box:
                 result = await box.run("6 * 7")

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import errno
 import os
 import time
 import warnings
@@ -195,21 +194,16 @@ class GuestSandbox(Sandbox):
             return
         head = requests.file_request(frames.WRITE, info.path, size=info.size, mode=info.mode)
         failures: list[Exception] = []
-        with item.opened() as file:
-            try:
-                await self._put(info.path, _streamed(head, file, failures), info.size)
-            except OSError as error:
-                if error.errno != errno.ECANCELED or not failures:
-                    raise
-                raise failures[0] from None
+        try:
+            await self._put(info.path, _streamed(head, item, failures), info.size)
+        except OSError as error:
+            raise (failures[0] if failures else error) from None
 
 
-async def _streamed(
-    head: Frame, file: IO[bytes], failures: list[Exception]
-) -> AsyncIterator[Frame]:
+async def _streamed(head: Frame, item: Item, failures: list[Exception]) -> AsyncIterator[Frame]:
     yield head
     try:
-        while chunk := await asyncio.to_thread(file.read, frames.CHUNK):
+        async for chunk in item.chunks():
             yield frames.DATA, chunk
     except (OSError, ValueError) as error:  # the latter if it was closed on cancellation
         failures.append(error)
