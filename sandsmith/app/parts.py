@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from sandsmith.core.config.loading import validate
-from sandsmith.core.errors import ConfigError, SandsmithError, did_you_mean
+from sandsmith.core.errors import ConfigError, did_you_mean
 from sandsmith.core.events import report_warning
 from sandsmith.core.recipe import Recipe
 from sandsmith.payloads import preloads
@@ -78,20 +78,10 @@ class ConfiguredParts:
         return sandboxes.open(sandboxes.settings(**settings))
 
     async def warm_for(self, tool: str) -> None:
-        """Start a tool's warm interpreter in the background, while the caller does its imports.
-
-        Other backends are left alone: for them an unused sandbox costs time or money.
-        """
+        """Have the backend get ready for a tool in the background, while the caller imports."""
         sandboxes = self._runtime.sandboxes
         settings = sandboxes.settings(preload=preloads(self.registry.get(tool).code))
-
-        async def warm() -> None:
-            with suppress(SandsmithError):  # the run itself will report it
-                if (await sandboxes.choose(settings))[0] == "subprocess":
-                    async with sandboxes.open(settings):
-                        pass
-
-        self._warming = asyncio.create_task(warm())
+        self._warming = asyncio.create_task(sandboxes.warm(settings))
 
     def project_kind(self, name: str) -> ProjectKind:
         if name not in self._kinds:

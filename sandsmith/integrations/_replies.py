@@ -62,7 +62,7 @@ def result_text(result: Result, settings: SandboxConfig, limit: int = MAX_CHARAC
     shown = [
         str(bundle.get("text/plain", ""))
         for bundle in result.displays
-        if not bundle.keys() & _SIGNATURES.keys() and bundle.get("text/plain") != result.value
+        if bundle.get("text/plain") != result.value
     ]
     parts = [result.stdout, result.stderr, *shown, result.value or ""]
     if error := result.error:

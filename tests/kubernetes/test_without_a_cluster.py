@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from websocket import ABNF
 
-from sandsmith.backends.kubernetes import entry, outcomes
+from sandsmith.backends.kubernetes import entry, pod_status
 from sandsmith.backends.kubernetes.options import KubernetesOptions
 from sandsmith.backends.kubernetes.pod import SPARE_SECONDS, command, describe, vet
 from sandsmith.backends.kubernetes.stream import Channels
@@ -136,17 +136,17 @@ DRAINED = {"type": "DisruptionTarget", "status": "True", "message": "Eviction AP
 )
 def test_each_failure_has_its_own_message(found, said):
     with pytest.raises(ServiceError, match=said):
-        raise outcomes.start_failure(found)
+        raise pod_status.start_failure(found)
 
 
 def test_a_throttled_pull_is_waited_for():
     waiting = {"reason": "ErrImagePull", "message": "pull QPS exceeded"}
-    assert outcomes.start_failure(having({"waiting": waiting})) is None
+    assert pod_status.start_failure(having({"waiting": waiting})) is None
 
 
 def test_an_end_is_blamed_on_neither_an_earlier_kill_nor_the_codes_own_words():
     ended = having({"terminated": {**OOM, "exitCode": 0, "message": "forged"}})
-    assert outcomes.ending(ended) == "its container ended with exit code 0"
+    assert pod_status.ending(ended) == "its container ended with exit code 0"
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_another_machines_pod_is_reaped_only_when_old_and_idle(phase, minutes, a
     found = having(phase=phase)
     created = datetime.now(UTC) - timedelta(minutes=minutes)
     found["metadata"]["creationTimestamp"] = f"{created:%Y-%m-%dT%H:%M:%SZ}"
-    assert outcomes.is_abandoned(found) is abandoned
+    assert pod_status.is_abandoned(found) is abandoned
 
 
 @given(
@@ -205,4 +205,4 @@ def test_a_filter_that_has_no_effect_is_a_refusal():
     assert done.stdout == ""
     ended = having({"terminated": {"exitCode": done.returncode, "message": done.stderr}})
     with pytest.raises(UnsupportedError, match=r"cannot prove sandbox.network: none .*no effect"):
-        raise outcomes.start_failure(ended)
+        raise pod_status.start_failure(ended)

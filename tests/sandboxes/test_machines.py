@@ -39,7 +39,12 @@ with sandsmith.open_sandbox(**settings) as box:
 
 
 def on_machine(restrictions, *arguments):
-    command = [sys.executable, Path(__file__).with_name("machine.py"), restrictions, *arguments]
+    command = [
+        sys.executable,
+        Path(__file__).with_name("restricted_python.py"),
+        restrictions,
+        *arguments,
+    ]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 

@@ -12,6 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 from sandsmith.cli import build
+from sandsmith.core.guest.sandbox import GuestSandbox
 from tests.sandboxes.support import alive, descendants, eventually
 
 COMMAND = [sys.executable, "-m", "sandsmith", "run"]
@@ -24,6 +25,13 @@ def run(*arguments, stdin=None):
 def test_output_and_value_go_to_the_right_streams():
     done = run("-c", "import sys; print('a', end=''); print('b', file=sys.stderr); 6 * 7")
     assert (done.exit_code, done.stdout, done.stderr) == (0, "a\n42\n", "b\n")
+
+
+def test_output_that_the_backend_never_streamed_is_printed(monkeypatch):
+    whole = GuestSandbox.run
+    monkeypatch.setattr(GuestSandbox, "run", lambda box, code, **options: whole(box, code))
+    done = run("-c", "import sys; print('a', end=''); print('b', file=sys.stderr); 6 * 7")
+    assert (done.stdout, done.stderr) == ("a\n42\n", "b\n")
 
 
 def test_a_file_runs_with_its_inputs():

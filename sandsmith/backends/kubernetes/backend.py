@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from sandsmith.backends.kubernetes import outcomes
+from sandsmith.backends.kubernetes import pod_status
 from sandsmith.backends.kubernetes.cluster import REQUEST_SECONDS, Cluster, QuotaError
 from sandsmith.backends.kubernetes.options import KubernetesOptions
 from sandsmith.backends.kubernetes.pod import SPARE_SECONDS, Pod, command, describe, vet
@@ -89,7 +89,7 @@ class KubernetesBackend(GuestBackend):
             for pod in await self._cluster.find(f"{LABEL}=1")
             if not pod["metadata"].get("deletionTimestamp")
             and (
-                outcomes.is_abandoned(pod)
+                pod_status.is_abandoned(pod)
                 or self._owner.left_by_dead_run(pod["metadata"]["labels"])
             )
         ]
@@ -120,14 +120,14 @@ class KubernetesBackend(GuestBackend):
                 await asyncio.sleep(1)
         vet(asked, pod)
         name, left = pod["metadata"]["name"], end - time.monotonic()
-        pod = await self._await(name, outcomes.is_scheduled, left, "Waiting for a node")
-        if not outcomes.is_scheduled(pod):
-            raise outcomes.unschedulable(pod, seconds)
+        pod = await self._await(name, pod_status.is_scheduled, left, "Waiting for a node")
+        if not pod_status.is_scheduled(pod):
+            raise pod_status.unschedulable(pod, seconds)
 
     async def _await_start(self, name: str) -> None:
         seconds = self.options.start_timeout_seconds
-        pod = await self._await(name, outcomes.is_running, seconds, "Starting the sandbox's pod")
-        if not outcomes.is_running(pod):
+        pod = await self._await(name, pod_status.is_running, seconds, "Starting the sandbox's pod")
+        if not pod_status.is_running(pod):
             said = await self._cluster.last_event(name) or "the node has said nothing"
             raise ServiceError(
                 f"The sandbox's pod did not start within {seconds} s "
@@ -141,7 +141,7 @@ class KubernetesBackend(GuestBackend):
         began = time.monotonic()
         while True:
             pod = await self._cluster.read(name)
-            if failure := outcomes.start_failure(pod):
+            if failure := pod_status.start_failure(pod):
                 raise failure
             assert pod
             if done(pod) or (waited := time.monotonic() - began) > seconds:
@@ -178,7 +178,7 @@ class KubernetesBackend(GuestBackend):
         """Say why a pod's stream has ended."""
         try:
             async with asyncio.timeout(_VERDICT_SECONDS):
-                while not (cause := outcomes.ending(await self._cluster.read(name))):
+                while not (cause := pod_status.ending(await self._cluster.read(name))):
                     await asyncio.sleep(0.2)
                 return cause
         except TimeoutError:

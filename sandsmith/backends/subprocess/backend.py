@@ -204,6 +204,11 @@ class SubprocessBackend(GuestBackend):
                 if self._warm:  # it worked before, so this is no reason to settle for less
                     raise ServiceError(f"The warm interpreter did not start: {error}") from error
                 self._refusals.append(f"{self._modes.pop(0)} unavailable ({error})")
+                if self._modes and not error.denied:
+                    report_warning(
+                        f"Namespaces could not be set up ({error}), so Landlock alone isolates "
+                        "code. To refuse that, set sandbox.options.isolation to namespaces."
+                    )
             except OSError as error:
                 raise ServiceError(f"Cannot start the subprocess sandbox: {error}.") from error
             else:

@@ -16,11 +16,16 @@ _FROM_ETC = """
 """
 
 
+def direct(path: str) -> str:
+    """Resolve a path's `..`, which a sandbox cannot follow, and keep any link that comes after."""
+    climb, found, rest = path.rpartition("/../")
+    return os.path.join(os.path.realpath(f"{climb}/.."), rest) if found else path
+
+
 def site_folders() -> list[str]:
     """Return the folders of installed packages that this process imports from."""
-    return [
-        p for p in sys.path if p.endswith(("site-packages", "dist-packages")) and os.path.isdir(p)
-    ]
+    named = (path for path in sys.path if path.endswith(("site-packages", "dist-packages")))
+    return [direct(path) for path in named if os.path.isdir(path)]
 
 
 def visible_paths(extra: Iterable[Path], private: Iterable[Path]) -> list[str]:
@@ -31,7 +36,8 @@ def visible_paths(extra: Iterable[Path], private: Iterable[Path]) -> list[str]:
         dedicated = any(os.path.exists(f"{prefix}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
         wanted += [f"{prefix}/{part}" for part in (_SYSTEM_PARTS if dedicated else _PYTHON_PARTS)]
     wanted += [path for name in _FROM_ETC.split() for path in glob.glob(f"/etc/{name}")]
-    wanted += [f"{sys.prefix}/pyvenv.cfg", "/nix/store", *site_folders(), *_links(sys.executable)]
+    wanted += [f"{sys.prefix}/pyvenv.cfg", "/nix/store", *site_folders()]
+    wanted = [*map(direct, wanted), *_links(direct(sys.executable))]
     hidden = {os.path.realpath(folder) for folder in private}
     found = [part for path in wanted if os.path.exists(path) for part in _without(path, hidden)]
     return sorted({*found, *map(str, extra)})

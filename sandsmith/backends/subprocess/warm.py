@@ -11,11 +11,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from sandsmith.backends.subprocess.runtime import direct
 from sandsmith.core.errors import ServiceError
 from sandsmith.core.guest.connection import GuestConnection
 from sandsmith.core.loop_thread import in_thread
 
 _START_SECONDS = 180
+_PACKAGE = Path(direct(__file__)).parents[2]
 _ORDER = struct.Struct("!Q")
 
 # Empty stand-ins for the outer packages, whose own imports are slow and belong in no sandbox.
@@ -30,7 +32,11 @@ main()
 
 
 class Unavailable(ServiceError):
-    """The machine does not allow this kind of isolation."""
+    """This kind of isolation is `denied` by the machine, or setting it up failed."""
+
+    def __init__(self, message: str, denied: bool) -> None:
+        super().__init__(message)
+        self.denied = denied
 
 
 class WarmInterpreter:
@@ -41,7 +47,7 @@ class WarmInterpreter:
         self._control, far = socket.socketpair()
         with far:
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-u", "-c", _BOOTSTRAP, str(Path(__file__).parents[2])],
+                [direct(sys.executable), "-I", "-u", "-c", _BOOTSTRAP, str(_PACKAGE)],
                 stdin=far.fileno(),
                 stdout=far.fileno(),
                 stderr=far.fileno(),
@@ -62,7 +68,7 @@ class WarmInterpreter:
                     said += line
                 answer = json.loads(line or b"{}")
                 if "error" in answer:
-                    raise Unavailable(answer["error"])
+                    raise Unavailable(answer["error"], answer["denied"])
                 self.layers = answer.get("layers", [])
             if not self.layers:
                 detail = said.decode(errors="replace").strip()[-1000:] or "it ended or hung"

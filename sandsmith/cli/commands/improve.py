@@ -56,9 +56,9 @@ def improve(
 ) -> None:
     """Write or take a function, then review better versions of it, with evidence."""
     from sandsmith.cli import reviews
+    from sandsmith.cli.code_runs import read_source
     from sandsmith.cli.output import print_json, say, tell
     from sandsmith.cli.resuming import in_terminal, run_session
-    from sandsmith.cli.running import read_source
     from sandsmith.core.config.schema import Config
     from sandsmith.core.errors import InputError
     from sandsmith.workflows.improve.review import read_answer

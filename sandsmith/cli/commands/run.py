@@ -33,7 +33,7 @@ def run(
     from dataclasses import asdict
 
     from sandsmith.app.sandbox_handles import BlockingSandbox
-    from sandsmith.cli import running
+    from sandsmith.cli import code_runs
     from sandsmith.cli.output import print_json
     from sandsmith.cli.session import session
 
@@ -47,11 +47,11 @@ def run(
         verbose=verbose,
         debug=debug,
     ) as runtime:
-        source = running.read_source(file, code)
-        files = running.read_inputs(inputs or [])
+        source = code_runs.read_source(file, code)
+        files = code_runs.read_inputs(inputs or [])
         # One run gains nothing from a warm interpreter, so it imports only what it uses.
         opened = runtime.loop.call(runtime.open_sandbox(None, {"preload": ()}))
-        terminal = running.Terminal()
+        terminal = code_runs.Terminal()
         with BlockingSandbox(opened, runtime.loop) as box:
             for name, content in files.items():
                 box.write(name, content)
@@ -61,6 +61,6 @@ def run(
         else:
             terminal.conclude(result, runtime.config.sandbox, verbose=verbose)
         if out or not (json or quiet):
-            running.save_figures(result, out)
+            code_runs.save_figures(result, out)
     if result.status != "ok":
         raise Exit(1)

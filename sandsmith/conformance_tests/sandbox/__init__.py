@@ -6,20 +6,20 @@ from sandsmith.conformance_tests.sandbox import (
     isolation,
     lifecycle,
     limits,
-    machine,
     network,
     output,
     programs,
+    random_sequences,
     stopping,
 )
-from sandsmith.conformance_tests.sandbox.rig import SandboxRig
+from sandsmith.conformance_tests.sandbox.backend_under_test import SandboxRig
 
 _PARTS = (
     interpreter,
     output,
     programs,
     files,
-    machine,
+    random_sequences,
     stopping,
     isolation,
     network,

@@ -6,7 +6,13 @@ import hashlib
 import random
 
 from sandsmith.conformance_tests.checks import Checklist, expect, refusal, same, within
-from sandsmith.conformance_tests.sandbox.rig import MB, SandboxRig, evaluate, succeeded, token
+from sandsmith.conformance_tests.sandbox.backend_under_test import (
+    MB,
+    SandboxRig,
+    evaluate,
+    succeeded,
+    token,
+)
 from sandsmith.core.errors import SandboxFileError
 from sandsmith.core.sandbox import Capability
 

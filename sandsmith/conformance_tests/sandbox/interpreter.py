@@ -4,7 +4,7 @@ import asyncio
 import base64
 
 from sandsmith.conformance_tests.checks import Checklist, expect, same, within
-from sandsmith.conformance_tests.sandbox.rig import (
+from sandsmith.conformance_tests.sandbox.backend_under_test import (
     SandboxRig,
     evaluate,
     has_modules,

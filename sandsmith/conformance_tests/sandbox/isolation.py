@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sandsmith.conformance_tests.checks import Checklist, NotVerified, expect, same
-from sandsmith.conformance_tests.sandbox.rig import (
+from sandsmith.conformance_tests.sandbox.backend_under_test import (
     SECRET_VARIABLE,
     SandboxRig,
     evaluate,

@@ -16,7 +16,12 @@ from sandsmith.conformance_tests.checks import (
     within,
 )
 from sandsmith.conformance_tests.sandbox import owner
-from sandsmith.conformance_tests.sandbox.rig import SandboxRig, evaluate, source, token
+from sandsmith.conformance_tests.sandbox.backend_under_test import (
+    SandboxRig,
+    evaluate,
+    source,
+    token,
+)
 from sandsmith.core.errors import SandboxClosedError, SandsmithError
 from sandsmith.core.results import Result
 from sandsmith.core.sandbox import Capability

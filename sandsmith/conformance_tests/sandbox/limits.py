@@ -7,7 +7,12 @@ again under a generous limit to show that only the limit stopped it.
 from typing import Any
 
 from sandsmith.conformance_tests.checks import Checklist, NotVerified, expect, same
-from sandsmith.conformance_tests.sandbox.rig import SandboxRig, evaluate, source, succeeded
+from sandsmith.conformance_tests.sandbox.backend_under_test import (
+    SandboxRig,
+    evaluate,
+    source,
+    succeeded,
+)
 from sandsmith.core.errors import UnsupportedError
 from sandsmith.core.sandbox import Capability, Sandbox
 

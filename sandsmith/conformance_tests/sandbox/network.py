@@ -7,7 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from sandsmith.conformance_tests.checks import Checklist, NotVerified, expect, same
-from sandsmith.conformance_tests.sandbox.rig import SandboxRig, evaluate, shares_kernel, token
+from sandsmith.conformance_tests.sandbox.backend_under_test import (
+    SandboxRig,
+    evaluate,
+    shares_kernel,
+    token,
+)
 from sandsmith.core.errors import InputError
 from sandsmith.core.sandbox import Capability, Sandbox
 

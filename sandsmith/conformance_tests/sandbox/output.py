@@ -5,7 +5,12 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from sandsmith.conformance_tests.checks import Checklist, expect, same
-from sandsmith.conformance_tests.sandbox.rig import SandboxRig, python_in, source, succeeded
+from sandsmith.conformance_tests.sandbox.backend_under_test import (
+    SandboxRig,
+    python_in,
+    source,
+    succeeded,
+)
 from sandsmith.core.results import Result
 from sandsmith.core.sandbox import Sandbox
 

@@ -4,7 +4,13 @@ import hashlib
 import random
 
 from sandsmith.conformance_tests.checks import Checklist, expect, same
-from sandsmith.conformance_tests.sandbox.rig import MB, SandboxRig, evaluate, python_in, succeeded
+from sandsmith.conformance_tests.sandbox.backend_under_test import (
+    MB,
+    SandboxRig,
+    evaluate,
+    python_in,
+    succeeded,
+)
 
 check = Checklist[SandboxRig]()
 

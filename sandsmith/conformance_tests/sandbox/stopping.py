@@ -9,8 +9,8 @@ import contextlib
 from typing import Any
 
 from sandsmith.conformance_tests.checks import Checklist, NotVerified, expect, same
+from sandsmith.conformance_tests.sandbox.backend_under_test import SandboxRig, evaluate, source
 from sandsmith.conformance_tests.sandbox.output import Listener, both_ways
-from sandsmith.conformance_tests.sandbox.rig import SandboxRig, evaluate, source
 from sandsmith.core.errors import ServiceError
 from sandsmith.core.results import Result
 from sandsmith.core.sandbox import Sandbox

@@ -1,5 +1,6 @@
 """The three ways to confine a fork of the warm interpreter."""
 
+import errno
 import fcntl
 import math
 import os
@@ -10,7 +11,7 @@ import struct
 import sys
 from typing import Any
 
-from sandsmith.backends.subprocess.jail import landlock, linux, rootfs, seccomp
+from sandsmith.backends.subprocess.jail import landlock, linux, rootfs, seccomp, site_fixes
 from sandsmith.backends.subprocess.jail.broker import Broker
 from sandsmith.core.guest.program.settings import FONT_CACHE, Settings, packages_folder
 from sandsmith.core.guest.program.supervisor import Supervisor
@@ -19,19 +20,6 @@ from sandsmith.core.guest.program.tree import LINUX, PAGE, read_file
 _NOBODY = 65534
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _HARMLESS = ["/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/sys/devices/system/cpu"]
-
-# An editable install puts the project on the path. Here it exists but cannot be read, which pip
-# and others take for an error.
-_SITE_CUSTOMIZE = """\
-import os, sys
-for entry in sys.path[:]:
-    try:
-        os.close(os.open(entry, os.O_RDONLY))
-    except PermissionError:
-        sys.path.remove(entry)
-    except OSError:
-        pass
-"""
 
 
 class Unconfined:
@@ -75,14 +63,16 @@ class Landlocked(Unconfined):
         if not self._abi:
             raise OSError("this kernel has no Landlock")
         linux.prctl(linux.SET_NO_NEW_PRIVILEGES, 1)
-        _rehearse(lambda: seccomp.enforce(self._filter(False, False), brokered=True))
+        _try_in_child(lambda: seccomp.enforce(self._filter(False, False), brokered=True))
+        self._site_fixes = read_file(site_fixes.__file__, 1 << 20)
+        site_fixes.move_shared_memory()
         self.layers = [f"Landlock v{self._abi}", "seccomp", "no capabilities", "rlimits"]
 
     def enter(self, settings: Settings, number: int, fds: tuple[int, int]) -> Supervisor:
         supervisor = super().enter(settings, number, fds)
         folder = os.path.dirname(os.getcwd())
-        with open(f"{packages_folder(f'{folder}/tmp')}/sitecustomize.py", "w") as file:
-            file.write(_SITE_CUSTOMIZE)
+        with open(f"{packages_folder(f'{folder}/tmp')}/sitecustomize.py", "wb") as file:
+            file.write(self._site_fixes)
         if settings.disk_limit:
             _lower(resource.RLIMIT_FSIZE, settings.disk_limit)
         linux.drop_privileges()
@@ -136,7 +126,7 @@ class Namespaced(Unconfined):
         self._pids = os.open("/proc/self/ns/pid", os.O_RDONLY)
         trial = Settings({"network": "none", "disk_limit": 1 << 20, "cpu_limit": None})
         self._filter(trial)  # compiled once, here, for the usual case
-        _rehearse(lambda: self._isolate(trial), self.fork)
+        _try_in_child(lambda: self._isolate(trial), self.fork)
         self.layers = [
             "namespaces (user, mount, PID, network, IPC, UTS)",
             *([f"Landlock v{self._abi}"] if self._abi else []),
@@ -244,7 +234,7 @@ def _nobody_can_read(shared: list[str]) -> bool:
     )
 
 
-def _rehearse(step: Any, fork: Any = os.fork) -> None:
+def _try_in_child(step: Any, fork: Any = os.fork) -> None:
     """Try a step in a child, so that a machine that forbids it is found out at the start."""
     answer, report = os.pipe()
     if not (child := fork()):
@@ -252,7 +242,7 @@ def _rehearse(step: Any, fork: Any = os.fork) -> None:
             step()
             os.write(report, b"ok")
         except Exception as error:
-            os.write(report, str(error).encode())
+            os.write(report, f"{getattr(error, 'errno', None) or 0} {error}".encode())
         finally:
             os._exit(0)
     os.close(report)
@@ -260,7 +250,8 @@ def _rehearse(step: Any, fork: Any = os.fork) -> None:
     os.close(answer)
     if outcome != "ok":
         os.waitpid(child, 0)
-        raise OSError(outcome or "a trial process was killed")
+        code, _, reason = (outcome or f"{errno.EPERM} a trial process was killed").partition(" ")
+        raise OSError(int(code), reason.removeprefix(f"[Errno {code}] "))
 
 
 def _lower(limit: int, value: int) -> None:

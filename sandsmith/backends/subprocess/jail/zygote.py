@@ -4,6 +4,7 @@ It never reads from those sockets, so it holds no user's code, data or variables
 """
 
 import contextlib
+import errno
 import json
 import os
 import select
@@ -22,6 +23,7 @@ from sandsmith.core.guest.program.supervisor import adopt_orphans
 from sandsmith.core.guest.program.tree import Process, Tree, send
 
 ORDER = struct.Struct("!Q")  # a sandbox's number: with a socket to start it, without to kill it
+_DENIALS = (errno.EPERM, errno.EACCES, errno.ENOSYS, errno.ENOSPC, errno.EINVAL, errno.EROFS)
 
 
 def main() -> NoReturn:
@@ -33,7 +35,8 @@ def main() -> NoReturn:
     try:
         mode.prepare()
     except OSError as error:
-        control.sendall(json.dumps({"error": str(error)}).encode() + b"\n")
+        refusal = {"error": str(error), "denied": error.errno in _DENIALS}
+        control.sendall(json.dumps(refusal).encode() + b"\n")
         os._exit(1)
     parent = os.getppid()
     silence(0, 1, 2)

@@ -6,11 +6,11 @@ import binascii
 import contextlib
 import io
 import json
-import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
-from .settings import FONT_CACHE
+from . import captions
 
 BUDGET = 16 << 20
 
@@ -38,12 +38,13 @@ class Displays:
     def display(self, *objects: object) -> None:
         """Return each object to the caller as a display."""
         for item in objects:
-            self._add({"text/plain": repr(item), **_rich_forms(item)})
+            forms = _rich_forms(item)
+            self.add({"text/plain": forms.get("text/plain") or repr(item), **forms})
 
     def offer(self, value: object, text: str) -> None:
         """Display a final expression, if it has a form richer than its `repr`."""
         if forms := _rich_forms(value):
-            self._add({"text/plain": text, **forms})
+            self.add({"text/plain": text, **forms})
 
     def show(self, *args: object, **kwargs: object) -> None:
         """Return the open figures to the caller as displays, and close them."""
@@ -57,7 +58,8 @@ class Displays:
             with contextlib.suppress(Exception):
                 pyplot.close("all")
 
-    def _add(self, bundle: dict[str, Any]) -> None:
+    def add(self, bundle: dict[str, Any]) -> None:
+        bundle = {str(mime): _portable(content) for mime, content in bundle.items()}
         size = len(json.dumps(bundle))
         if self._size + size > BUDGET:
             self.cut = True
@@ -77,7 +79,14 @@ def _rich_forms(item: Any) -> dict[str, Any]:
         finally:
             if pyplot := sys.modules.get("matplotlib.pyplot"):
                 pyplot.close(item)
-        return {"image/png": _portable(image.getvalue())}
+        return {"image/png": image.getvalue(), **_caption(captions.of_matplotlib, item)}
+    plotly = sys.modules.get("plotly.basedatatypes")
+    if plotly and isinstance(item, plotly.BaseFigure):
+        return {
+            "application/vnd.plotly.v1+json": json.loads(item.to_json()),
+            "text/html": item.to_html(full_html=False, include_plotlyjs="cdn"),
+            **_caption(captions.of_plotly, item),
+        }
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(item, pandas.Series):
         item = item.to_frame()
@@ -92,52 +101,14 @@ def _rich_forms(item: Any) -> dict[str, Any]:
     return forms
 
 
+def _caption(describe: Callable[[Any], str], figure: object) -> dict[str, str]:
+    try:
+        return {"text/plain": describe(figure)}
+    except Exception:  # an odd figure is still shown
+        return {}
+
+
 def _portable(content: Any) -> Any:
     if isinstance(content, bytes):
         return binascii.b2a_base64(content, newline=False).decode()
     return content if isinstance(content, str) else json.loads(json.dumps(content, default=str))
-
-
-class MatplotlibHook:
-    """An import hook that hands matplotlib a ready font list and redirects `pyplot.show`."""
-
-    def __init__(self, displays: Displays | None = None) -> None:
-        self._displays = displays
-
-    def install(self) -> None:
-        sys.meta_path[:] = [self, *(f for f in sys.meta_path if not isinstance(f, MatplotlibHook))]
-        if pyplot := sys.modules.get("matplotlib.pyplot"):
-            self._redirect(pyplot)
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name == "matplotlib.font_manager":
-            _copy_font_list()
-        if name != "matplotlib.pyplot":
-            return None
-        from importlib.machinery import PathFinder
-
-        spec: Any = PathFinder.find_spec(name, path)
-        if spec is not None:
-            execute = spec.loader.exec_module
-
-            def execute_and_redirect(module: Any) -> None:
-                execute(module)
-                self._redirect(module)
-
-            spec.loader.exec_module = execute_and_redirect
-        return spec
-
-    def _redirect(self, pyplot: Any) -> None:
-        if displays := self._displays:
-            pyplot.show = lambda *args, **kwargs: displays.show()  # pyplot sets attributes on it
-
-
-def _copy_font_list() -> None:
-    import shutil
-
-    with contextlib.suppress(OSError, KeyError):
-        source, target = os.environ[FONT_CACHE], os.environ["MPLCONFIGDIR"]
-        os.makedirs(target, exist_ok=True)
-        for name in os.listdir(source):
-            if name.endswith(".json"):
-                shutil.copyfile(f"{source}/{name}", f"{target}/{name}")

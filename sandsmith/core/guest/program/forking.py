@@ -26,11 +26,7 @@ class OpenFile(NamedTuple):
 
 
 class Channel:
-    """An interpreter's connection to the supervisor.
-
-    Attributes:
-        revivals: How many times the interpreter has been brought back from a snapshot.
-    """
+    """An interpreter's connection to the supervisor."""
 
     def __init__(self, fd: int) -> None:
         self._socket = socket.socket(fileno=fd)
@@ -38,7 +34,6 @@ class Channel:
         self._decoder = frames.Decoder()
         self._offered: list[int] = []
         self._watching_maps = False
-        self.revivals = 0
 
     def send(self, kind: int, call: int, payload: bytes = b"") -> None:
         self._socket.sendall(frames.encode(kind, call, payload))
@@ -51,8 +46,8 @@ class Channel:
         self._offered += fds
         return self._decoder.feed(data)
 
-    def leave_paused_copy(self) -> None:
-        """Answer a FORK. This returns at once, and again in each copy that is restored."""
+    def leave_paused_copy(self) -> bool:
+        """Answer a FORK. This returns False at once, and True in each copy that is restored."""
         if not self._watching_maps:
             sys.addaudithook(_notice_shared_map)
             self._watching_maps = True
@@ -63,10 +58,9 @@ class Channel:
         seed = random.getstate() if random else None  # each fork seeds it afresh
         opened = _open_descriptors()
         files = _regular_files(opened)
-        if self._split(detach=True):
+        if restored := self._split(detach=True):
             _disconnect(opened)
             self._stay_paused()
-            self.revivals += 1
             for file in files:
                 with contextlib.suppress(OSError):
                     _rewind(file)
@@ -78,6 +72,7 @@ class Channel:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         if collecting:
             gc.enable()
+        return restored
 
     def _stay_paused(self) -> None:
         """Fork for each FORK, and return only in the new process."""

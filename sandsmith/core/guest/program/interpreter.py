@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import ast
 import builtins
 import contextlib
 import io
+import itertools
 import json
-import linecache
 import os
 import signal
 import sys
@@ -17,13 +16,15 @@ import traceback
 import types
 from typing import Any
 
-from . import frames
-from .displays import Displays, MatplotlibHook
+from . import cells, frames, magics
+from .displays import Displays
 from .forking import Channel
+from .libraries import ImportHook, adapters
 from .stubs import Stubs
 
 _TEXT_CAP = 1 << 19  # characters; three such texts and the displays must fit in one frame
 _THREAD_GRACE = 0.2
+_WAITS = {("threading", "wait"), ("concurrent.futures.thread", "_worker")}
 _HERE = os.path.dirname(__file__)
 
 
@@ -39,7 +40,7 @@ class Interpreter:
         self._streams = {fd: _text_stream(fd) for fd in self._outputs}
         self._displays = Displays()
         self._main = types.ModuleType("__main__")
-        self._cells = 0
+        self._cells = cells.Cells()
         self._running = False
         self._interrupted = False
         self._cut = False
@@ -49,8 +50,9 @@ class Interpreter:
         while True:
             for kind, call, payload in self._channel.receive():
                 if kind == frames.FORK:
-                    self._channel.leave_paused_copy()
-                    self._pid = os.getpid()
+                    if self._channel.leave_paused_copy():
+                        self._pid = os.getpid()
+                        self._cells.forget_threads()
                 elif kind == frames.EXPOSE:
                     for name, description in json.loads(payload).items():
                         vars(self._main)[name] = self._stubs.make(name, description)
@@ -62,9 +64,9 @@ class Interpreter:
         sys.argv = [""]
         sys.path[:0] = [os.getcwd(), *os.environ["PYTHONPATH"].split(":")]
         sys.dont_write_bytecode = True
-        vars(sys).update(__stdout__=self._streams[1], __stderr__=self._streams[2])
         vars(builtins)["display"] = self._displays.display
-        MatplotlibHook(self._displays).install()
+        vars(builtins)[magics.NAME] = magics.Magics(self._cells.execute)
+        ImportHook(adapters(self._displays)).install()
         signal.signal(signal.SIGINT, self._interrupt)
         if numpy_random := sys.modules.get("numpy.random"):
             numpy_random.seed()  # unlike `random`, it keeps its state across a fork
@@ -105,31 +107,18 @@ class Interpreter:
         self._channel.send(frames.REPORT, call, json.dumps(report).encode() if report else b"")
 
     def _restore_streams(self) -> None:
-        for fd, saved in self._outputs.items():
-            os.dup2(saved, fd)
-            try:
-                usable = not self._streams[fd].closed
-            except ValueError:  # detached
-                usable = False
-            if not usable:
-                self._streams[fd] = _text_stream(fd)
-        sys.stdout, sys.stderr = self._streams[1], self._streams[2]
+        """Undo what the last run did. Dropping a stream that it made may close a descriptor."""
+        for fd, name in ((1, "stdout"), (2, "stderr")):
+            vars(sys)[name] = vars(sys)[f"__{name}__"] = self._streams[fd]
+            os.dup2(self._outputs[fd], fd)
+            if self._streams[fd].buffer is None:  # detached
+                self._streams[fd] = vars(sys)[name] = vars(sys)[f"__{name}__"] = _text_stream(fd)
         if getattr(sys.stdin, "closed", True):  # `exit()` closes it
             sys.stdin = open(os.devnull)  # noqa: SIM115
 
     def _execute(self, source: str, report: dict[str, Any]) -> None:
-        self._cells += 1
-        name = f"<cell {self._cells}>"
-        linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
-        tree: Any = compile(source, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-        last = None
-        if tree.body and isinstance(tree.body[-1], ast.Expr):
-            last = compile(ast.Expression(tree.body.pop().value), name, "eval", dont_inherit=True)
-        scope = vars(self._main)
         try:
-            if tree.body:
-                exec(compile(tree, name, "exec", dont_inherit=True), scope)
-            if last and (value := eval(last, scope)) is not None:
+            if (value := self._cells.execute(source, vars(self._main))) is not None:
                 report["value"] = self._bounded(repr(value))
                 self._displays.offer(value, report["value"])
         except (Exception, SystemExit):
@@ -149,7 +138,8 @@ class Interpreter:
             message = str(error)
         with contextlib.suppress(BaseException):
             summary = traceback.TracebackException.from_exception(error)
-            summary.stack[:] = [f for f in summary.stack if not f.filename.startswith(_HERE)]
+            own = itertools.dropwhile(lambda f: not _is_cell(f.filename), summary.stack)
+            summary.stack[:] = [f for f in own if not f.filename.startswith(_HERE)]
             text = "".join(summary.format())
         report["error"] = {
             "type": type(error).__name__[:200],
@@ -163,16 +153,39 @@ class Interpreter:
         return text[: self._cap].encode("utf-8", "backslashreplace").decode()
 
 
+class _Output(io.FileIO):
+    """Stays open, because any wrapper that the code puts around it closes it when dropped."""
+
+    def close(self) -> None:
+        pass
+
+
 def _text_stream(fd: int) -> io.TextIOWrapper:
-    raw = io.FileIO(fd, "w", closefd=False)
+    raw = _Output(fd, "w", closefd=False)
     return io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
 
 
+def _is_cell(filename: str) -> bool:
+    return filename.startswith(cells.PREFIX)
+
+
 def _outlast(earlier: list[threading.Thread]) -> bool:
-    """Say whether threads that this call started go on running."""
+    """Say whether threads that this call started go on working."""
     deadline = time.monotonic() + _THREAD_GRACE
-    while set(threading.enumerate()).difference(earlier):
+    while not all(map(_is_idle, set(threading.enumerate()).difference(earlier))):
         if time.monotonic() > deadline:
             return True
         time.sleep(0.01)
     return False
+
+
+def _is_idle(thread: threading.Thread) -> bool:
+    """Say whether it is a library's thread that waits to be needed, as a progress bar's does."""
+    frame = sys._current_frames().get(thread.ident or 0)
+    if frame is None:
+        return True
+    if isinstance(thread, threading.Timer):
+        return False
+    waiting = (frame.f_globals.get("__name__"), frame.f_code.co_name) in _WAITS
+    stack = traceback.walk_stack(frame)
+    return waiting and not any(_is_cell(each.f_code.co_filename) for each, _ in stack)

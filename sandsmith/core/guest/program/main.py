@@ -8,8 +8,8 @@ import os
 from typing import NoReturn
 
 from . import frames
-from .displays import MatplotlibHook
 from .first_use import exercise_libraries
+from .libraries import ImportHook
 from .reactor import READ_SIZE
 from .settings import Settings, preload, set_defaults
 from .supervisor import Supervisor
@@ -29,7 +29,7 @@ def await_start(fd: int) -> tuple[int, Settings]:
 def warm_up(modules: list[str]) -> None:
     """Import modules, and keep the collector from copying their memory after a fork."""
     set_defaults()
-    MatplotlibHook().install()
+    ImportHook({}).install()
     gc.disable()
     preload(modules)
     exercise_libraries()

@@ -55,6 +55,9 @@ class Terminal:
         target.flush()
 
     def conclude(self, result: Result, settings: SandboxConfig, *, verbose: bool) -> None:
+        for stream, text in (("stdout", result.stdout), ("stderr", result.stderr)):
+            if text and stream not in self._open_lines:  # the backend does not stream
+                self.show(stream, text)
         if result.value is not None:
             say("\n" * self._open_lines.get("stdout", False) + result.value)
         notes = []

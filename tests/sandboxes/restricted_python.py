@@ -1,4 +1,4 @@
-"""Runs Python as on a more restricted machine: `python machine.py RESTRICTIONS ARGUMENTS...`.
+"""Runs Python as on a more restricted machine. The first argument lists the restrictions.
 
 `user` leaves root for an ordinary account. `no-namespaces` and `no-landlock` have the kernel
 refuse those, as a container's seccomp profile does.
@@ -20,10 +20,12 @@ def become_ordinary_user():
     needed = [Path(sys.base_prefix), Path(sys.prefix), Path(__file__).parents[2], Path.cwd()]
     handles = {path: os.open(path, os.O_PATH) for path in needed}
     os.umask(0o022)
-    for path, fd in handles.items():
+    for path in handles:
         for parent in reversed(path.parents):
             if parent.exists() and not parent.stat().st_mode & 0o001:
                 linux.call("mount", "tmpfs", str(parent), "tmpfs", 0, "mode=755")
+    # Outermost first, or an inner one's mount point would pass for the folder that holds it.
+    for path, fd in sorted(handles.items()):
         if not path.exists():
             rootfs._bind(f"/proc/self/fd/{fd}", str(path))
     os.chown(needed[-1], ACCOUNT, ACCOUNT)

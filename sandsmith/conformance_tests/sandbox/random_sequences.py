@@ -13,7 +13,7 @@ from sandsmith.conformance_tests.checks import (
     refusal,
     same,
 )
-from sandsmith.conformance_tests.sandbox.rig import SandboxRig, evaluate, succeeded
+from sandsmith.conformance_tests.sandbox.backend_under_test import SandboxRig, evaluate, succeeded
 from sandsmith.core.errors import SandboxFileError
 from sandsmith.core.sandbox import Sandbox
 
