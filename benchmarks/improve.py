@@ -11,6 +11,7 @@ import ast
 import json
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 import sandsmith
@@ -83,18 +84,19 @@ def main():
     parser.add_argument("--start", choices=("model", "reference"), default="model")
     parser.add_argument("--iterations", type=int, default=1)
     parser.add_argument("--prompt", default="make it better")
-    parser.add_argument("--seconds", type=float, default=1e9, help="start no task after this")
+    parser.add_argument("--jobs", type=int, default=1, help="how many tasks to run at once")
     options = parser.parse_args()
     options.results.touch()
     results = [json.loads(line) for line in options.results.read_text().splitlines()]
-    done, deadline = {result["task"] for result in results}, time.monotonic() + options.seconds
+    done = {result["task"] for result in results}
+    tasks = map(json.loads, options.tasks.read_text().splitlines())
     config = load_config(overrides={"llm": {"models": {"coding": options.model}}})
-    with sandsmith.Sandsmith(config) as app:
-        for task in map(json.loads, options.tasks.read_text().splitlines()):
-            if task["task_id"] not in done and time.monotonic() < deadline:
-                results.append(run(app, task, options))
-                with options.results.open("a") as file:
-                    print(json.dumps(results[-1]), file=file)
+    with sandsmith.Sandsmith(config) as app, ThreadPoolExecutor(options.jobs) as pool:
+        runs = [pool.submit(run, app, t, options) for t in tasks if t["task_id"] not in done]
+        for finished in as_completed(runs):
+            results.append(finished.result())
+            with options.results.open("a") as file:
+                print(json.dumps(results[-1]), file=file)
     report(results)
 
 

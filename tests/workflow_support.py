@@ -20,6 +20,7 @@ from sandsmith.core import Finding, Validator
 from sandsmith.core.config.loading import merge
 from sandsmith.core.events import ModelCall, listening
 from sandsmith.core.llm.client import ModelClient, NamedModel
+from sandsmith.core.llm.token_limits import TokenLimits
 from sandsmith.core.model import ModelSpec
 from sandsmith.models.scripted import Scripted, ScriptedOptions
 
@@ -36,6 +37,7 @@ class Rig:
 
     Attributes:
         open: How many sandboxes are open.
+        features: If set, the features that each sandbox declares.
     """
 
     def __init__(self, home):
@@ -44,6 +46,7 @@ class Rig:
         self._parts = self._app._runtime.parts
         self.close = self._app.close
         self.open = self.opened = 0
+        self.features = None
 
     def __getattr__(self, name):
         return getattr(self._parts, name)
@@ -52,7 +55,8 @@ class Rig:
         self._extra = {"extra": validator} if validator else {}
         self.config = type(self._parts.config)(**merge(self._settings, settings))
         script = Scripted(ScriptedOptions(replies=replies), ModelSpec(name="", workdir=Path()))
-        self._model = ModelClient([NamedModel("scripted", script)])
+        limits = TokenLimits(self.config.llm)
+        self._model = ModelClient([NamedModel("scripted", script)], limits=limits)
         return module.build(self, checkpointer)
 
     def validators(self, names):
@@ -66,6 +70,8 @@ class Rig:
         chosen = self.config.sandbox.model_dump(include={"env", "timeout_seconds"})
         async with self._parts.sandbox(**{**chosen, **settings}) as box:
             self.open, self.opened = self.open + 1, self.opened + 1
+            if self.features is not None:
+                box.features = self.features
             try:
                 yield box
             finally:

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from sandsmith.cli.output import plain, tell
 from sandsmith.cli.resuming import read_line
+from sandsmith.core.text import counted
 from sandsmith.workflows.improve.evidence import Comparison, Cost, Tests
 from sandsmith.workflows.improve.review import read_answer
 
@@ -39,8 +40,9 @@ def show_evidence(evidence: dict[str, Any]) -> None:
     elif comparison.gap:
         line(f"Behaviour unknown. {comparison.gap}", "yellow")
     else:
-        count = comparison.compared
-        line(f"Behaviour is the same on {count} input{'' if count == 1 else 's'}.", "green")
+        line(f"Behaviour is the same on {counted(comparison.compared, 'input')}.", "green")
+        if comparison.branches and comparison.branches.total:
+            line(f"They took every branch of both versions ({comparison.branches.total}).")
         if comparison.skipped:
             line(f"{comparison.skipped} more were too large for the earlier version to finish.")
     if comparison.caveat:
@@ -56,7 +58,7 @@ def _measures(tests: list[Tests], comparison: Comparison) -> Table:
         table.add_row("tests", "none given")
     if timing := comparison.timing:
         costs = (timing.before, timing.after)
-        label = f"time, {timing.calls} call{'' if timing.calls == 1 else 's'}"
+        label = f"time, {counted(timing.calls, 'call')}"
         table.add_row(label, *map(_time, costs), Text(str(timing), _SPEED_STYLES[timing.speed]))
         table.add_row("peak memory", *map(_memory, costs))
     else:
@@ -65,8 +67,11 @@ def _measures(tests: list[Tests], comparison: Comparison) -> Table:
 
 
 def _time(cost: Cost) -> str:
-    scale, unit = next(u for u in ((1, "s"), (1e-3, "ms"), (0, "us")) if cost.seconds >= u[0])
-    return f"{cost.seconds / (scale or 1e-6):,.2f} {unit}"
+    if cost.seconds >= 1:
+        return f"{cost.seconds:,.2f} s"
+    if cost.seconds >= 1e-3:
+        return f"{cost.seconds * 1e3:.2f} ms"
+    return f"{cost.seconds * 1e6:.2f} us"
 
 
 def _memory(cost: Cost) -> str:

@@ -1,5 +1,7 @@
 """What generated code may contain. This is advice to the model; the sandbox is the boundary."""
 
+from collections.abc import Collection
+
 from pydantic import PositiveInt
 
 from sandsmith.core.component import PluginOptions
@@ -17,7 +19,13 @@ _BLOCKED = (
 
 
 class CodePolicy(PluginOptions):
-    """The imports and size allowed in generated code. A name covers its submodules too."""
+    """The imports and size allowed in generated code. A name covers its submodules too.
+
+    Attributes:
+        allowed_libraries: The modules that code may import.
+        blocked_imports: The modules that it may not import, even if they are allowed.
+        max_code_lines: The most lines in one program.
+    """
 
     allowed_libraries: tuple[str, ...] = (*_DATA_STACK.split(), *_HARMLESS.split())
     blocked_imports: tuple[str, ...] = tuple(_BLOCKED.split())
@@ -31,3 +39,16 @@ class CodePolicy(PluginOptions):
             return any(module == name or module.startswith(f"{name}.") for name in modules)
 
         return listed(self.allowed_libraries) and not listed(self.blocked_imports)
+
+
+def widened(policy: CodePolicy, modules: Collection[str], *, chosen: bool = False) -> CodePolicy:
+    """Allow more modules than the defaults do. A list that the user wrote stands as it is.
+
+    With `chosen`, the user named these modules too, so they join even the user's allowed list.
+    """
+    written, lists = policy.model_fields_set, {}
+    if chosen or "allowed_libraries" not in written:
+        lists["allowed_libraries"] = tuple(dict.fromkeys([*modules, *policy.allowed_libraries]))
+    if "blocked_imports" not in written:
+        lists["blocked_imports"] = tuple(m for m in policy.blocked_imports if m not in modules)
+    return CodePolicy.model_construct(written, **{**dict(policy), **lists})

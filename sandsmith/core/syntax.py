@@ -2,6 +2,7 @@
 
 import ast
 import warnings
+from collections.abc import Iterator
 
 
 def parse(code: str) -> ast.Module:
@@ -21,3 +22,13 @@ def parsed(code: str) -> ast.Module | None:
         return parse(code)
     except SyntaxError:
         return None
+
+
+def imported_modules(code: str) -> Iterator[tuple[int, str]]:
+    """Yield the line and dotted name of each absolute import. Invalid code has none."""
+    tree = parsed(code)
+    for node in ast.walk(tree) if tree else ():
+        if isinstance(node, ast.Import):
+            yield from ((node.lineno, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from ((node.lineno, f"{node.module}.{alias.name}") for alias in node.names)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from sandsmith.core.errors import ConfigError, InputError, ReplyError, ServiceError
 from sandsmith.core.events import report_warning
+from sandsmith.core.llm.token_limits import MaxTokens
 from sandsmith.core.model import Message
 from sandsmith.core.syntax import parsed
 from sandsmith.core.validator import Candidate, Finding, ValidationContext, Validator
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 STATIC_CHECKS = ("syntax", "imports")
 MOST_MECHANICAL_FIXES = 12
-_LONGEST_REPLY = 4096
 
 
 class Attempt(BaseModel):
@@ -107,7 +107,7 @@ async def check(
 async def write_code(
     model: "ModelClient",
     prompt: Sequence[Message],
-    max_tokens: int = _LONGEST_REPLY,
+    max_tokens: MaxTokens = "usual",
     temperature: float | None = None,
     seed: int | None = None,
 ) -> str:

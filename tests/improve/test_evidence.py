@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from sandsmith import Sandsmith
 from sandsmith.core.errors import InputError
-from sandsmith.payloads.improve.outcomes import alike, plain
 from sandsmith.payloads.improve.timing import verdict
+from sandsmith.payloads.improve.values import mismatch, plain
 from sandsmith.workflows.improve import graph as improve
 from sandsmith.workflows.improve.unchecked_changes import unchecked_changes
 from tests.workflow_support import EXAMPLES
@@ -204,8 +204,8 @@ VALUES = st.recursive(
 
 @given(VALUES)
 def test_a_value_is_like_its_copy_and_unlike_its_wrapping(value):
-    assert alike(plain(value), plain(json.loads(json.dumps(value))))
-    assert not alike(plain(value), plain([value]))
+    assert not mismatch(plain(value), plain(json.loads(json.dumps(value))))
+    assert mismatch(plain(value), plain([value]))
 
 
 @pytest.mark.docker

@@ -1,7 +1,9 @@
 """The plan graph, with a scripted model and real sandboxes."""
 
 import asyncio
+import sqlite3
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import nbformat
@@ -35,6 +37,12 @@ def fates(end):
 def _nothing_is_left_open(rig):
     yield
     assert rig.open == 0
+
+
+@pytest.fixture
+def plain(rig, monkeypatch):
+    """The sandboxes have no snapshots."""
+    monkeypatch.setattr(rig, "features", frozenset())
 
 
 def test_steps_share_an_interpreter_and_see_bounded_history(rig):
@@ -77,7 +85,7 @@ def test_no_usable_plan_is_a_failure(rig):
     assert (end["status"], "no usable plan" in end["errors"][0]) == ("failed", True)
 
 
-def test_a_lost_interpreter_is_rebuilt(rig):
+def test_a_lost_interpreter_is_restored(rig):
     first = "import os\nos.mkdir('once')\nx = 41"
     replies = [steps("A", "B"), first, "os._exit(3)", "print(x + 1)", "42"]
     assert rig.graph(plan, replies).invoke(TASK)["steps"][1]["output"] == "42"
@@ -230,7 +238,7 @@ def stopped_before_step_two(rig, *first, **given):
     return rig.graph(plan, ["print(x + 1)", "42"], saver)
 
 
-def test_resuming_replays_without_the_model_failed_attempts_included(rig):
+def test_resuming_replays_without_the_model_failed_attempts_included(rig, plain):
     graph = stopped_before_step_two(rig, "y = 40; 1 / 0", "x = globals()['y'] + 1")
     with prompts() as sent:
         end = graph.invoke(None, THREAD)
@@ -246,6 +254,11 @@ def test_resuming_asks_before_repeating_steps_that_had_the_network(rig, answer, 
     assert rig.opened == opened
     assert graph.invoke(Command(resume=answer), THREAD)["status"] == status
     assert rig.opened == opened + answer
+
+
+def test_resuming_does_not_replay_an_attempt_that_was_undone(rig):
+    graph = stopped_before_step_two(rig, "y = 0; 1 / 0", "x = globals().get('y', 41)")
+    assert graph.invoke(None, THREAD)["steps"][1]["output"] == "42"
 
 
 def test_resuming_refuses_a_changed_file_until_it_is_restored(rig):
@@ -304,3 +317,60 @@ def test_a_sandbox_that_cannot_deny_the_network_runs_only_if_that_is_not_asked(s
         else:
             with pytest.raises(UnsupportedError):
                 app.build_graph("plan").invoke(TASK)
+
+
+FIRST_TRY = """
+    import sqlite3
+    prices = [1, 2]
+    shop = sqlite3.connect('shop.db')
+    shop.execute('create table sales (price)')
+"""
+HALF_DONE = """
+    prices.append(3)
+    shop.execute('insert into sales values (3)')
+    shop.commit()
+    open('half.txt', 'w').close()
+    1 / 0
+"""
+SECOND_TRY = """
+    shop.execute('insert into sales values (4)')
+    shop.commit()
+    print(prices, shop.execute('select * from sales').fetchall())
+"""
+
+
+def test_a_failed_attempt_is_undone(rig):
+    replies = [steps("A", "B"), FIRST_TRY, HALF_DONE, SECOND_TRY, "Done."]
+    opened = rig.opened
+    with prompts() as sent:
+        end = rig.graph(plan, replies).invoke(TASK)
+    assert (end["steps"][1]["output"], rig.opened) == ("[1, 2] [(4,)]", opened + 1)
+    assert "was undone" in sent[3]
+    assert [Path(file).name for file in end["artifacts"]] == ["shop.db"]
+    with closing(sqlite3.connect("out/shop.db")) as shop:
+        assert shop.execute("select * from sales").fetchall() == [(4,)]
+    cells = nbformat.read(end["notebook"], 4).cells
+    assert [cell.cell_type for cell in cells if "1 / 0" in cell.source] == ["raw"]
+
+
+def test_without_snapshots_a_failed_attempt_stays_and_a_lost_interpreter_is_rebuilt(rig, plain):
+    replies = [steps("A", "B"), FIRST_TRY, HALF_DONE, "import os\nos._exit(3)", SECOND_TRY, "Done."]
+    with prompts() as sent:
+        end = rig.graph(plan, replies).invoke(TASK)
+    assert end["steps"][1]["output"] == "[1, 2, 3] [(3,), (4,)]"
+    assert "was undone" not in sent[3]
+
+
+@pytest.mark.parametrize(
+    ("context", "most", "setting"),
+    [(100_000, 40_000, None), (100_000, 2000, "plan.output_characters"), (4096, 40_000, "llm")],
+)
+def test_output_is_shown_as_far_as_the_context_and_the_setting_allow(rig, context, most, setting):
+    replies = [steps("A", "B", "C"), "print('short')", "print(*range(1000, 3000))", "1", "Done."]
+    settings = {"llm": {"context_tokens": context}, "plan": {"output_characters": most}}
+    with prompts() as sent:
+        end = rig.graph(plan, replies, **settings).invoke(TASK)
+    for prompt in sent[3:]:
+        assert all(seen in prompt for seen in ("short", " 1150 ", " 2850 "))
+        assert (" 2000 " in prompt) == (setting is None)
+    assert [f"({setting}" in warning for warning in end["warnings"]] == [True] * bool(setting)

@@ -76,7 +76,7 @@ def improve(
             # A checkpoint cannot hold a huge number long enough for the graph to refuse it.
             "max_iterations": iterations and max(-1, min(iterations, 2**31)),
             "improvement_prompt": prompt,
-            "initial_code": source and read_source(source, None).replace("\r\n", "\n"),
+            "initial_code": source and read_source(source, None),
             "entry_point": entry,
             "tests": tests and read_source(tests, None),
             "module_name": source and source.stem,

@@ -1,145 +1,116 @@
-"""Looks for the smallest input on which two versions differ."""
+"""Gives two versions the same calls, and keeps account of what those showed."""
 
 from __future__ import annotations
 
-import contextlib
-import itertools
 import pickle
-import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
-from sandsmith.payloads.improve.outcomes import (
-    Call,
-    Observation,
-    difference,
-    observe,
-    opaque,
-    written,
-)
-from sandsmith.payloads.improve.workers import Died, Version
-
-if TYPE_CHECKING:
-    from sandsmith.payloads.improve.inputs import Inputs
+from sandsmith.payloads.improve.branches import Branches, taken_since_asked
+from sandsmith.payloads.improve.observation import Observation, difference, observed
+from sandsmith.payloads.improve.values import Call, opaque, written
+from sandsmith.payloads.improve.workers import Version
 
 CALL_SECONDS = 0.1  # of processor time, for a generated input
-_MOST_SKIPS = 3
-_SIZES = (150, 1500)
 _WORKLOAD_SECONDS = 0.05
 
 
-class _Differs(Exception):
-    pass
-
-
-def outcome(version: Version, packed: bytes, seconds: float, confined: bool) -> Observation:
-    try:
-        found: Observation = version.ask(observe, packed, confined, seconds=seconds)
-    except Died as death:
-        return Observation("stopped", str(death))
-    return found
-
-
 class Comparison:
-    """Gives both versions the same calls, in the same order.
+    """Both versions, each loaded with markers on its branches.
 
     Attributes:
-        compared: How many distinct calls the old version finished.
-        returned: On how many of those it raised nothing.
-        skipped: How many it did not finish, for want of time, memory or stack.
+        skipped: How many calls the old version did not finish, for want of time, memory or stack.
+        calls: The calls that were compared, and `timed` those on which both returned.
+        results: What the old version returned on them, in words.
+        novel: The calls that took a branch which no call before them had.
         smallest: The shortest call found on which they differ, and what each did.
-        opaque: The type of something returned whose content cannot be compared.
+        unseen: Something that a version did, which cannot be compared.
     """
 
-    def __init__(self, old: Version, new: Version, entry: str) -> None:
-        self._old, self._new, self._entry = old, new, entry
+    def __init__(self, old: str, new: str, entry: str, seconds: float, *, masks: bool) -> None:
+        self._entry = entry
+        self._branches = (Branches(old, masks=masks), Branches(new, masks=masks))
+        self.old = Version(self._branches[0].load, entry, seconds)
+        self.new = Version(self._branches[1].load, entry, seconds)
+        for version, branches in zip((self.old, self.new), self._branches, strict=True):
+            if not version.error:  # some functions run as the code is loaded
+                branches.add(version.ask(taken_since_asked, seconds=seconds))
         self._differed: dict[bytes, bool] = {}
-        self._timed: dict[bytes, float] = {}
-        self.compared = self.returned = self.skipped = 0
+        self.calls: list[Call] = []
+        self.timed: dict[bytes, float] = {}
+        self.results: set[str] = set()
+        self.novel: list[Call] = []
+        self.skipped = 0
         self.smallest: dict[str, str] | None = None
-        self.opaque: str | None = None
+        self.unseen: str | None = None
 
-    def differs(self, call: Call, seconds: float | None = None, *, valid: bool = True) -> bool:
-        """Compare one call. Unless it is known to be `valid`, the old version may turn it down."""
+    def differs(
+        self, call: Call, seconds: float | None = None, *, valid: bool = True, exact: bool = True
+    ) -> bool:
+        """Compare one call. Unless it is known to be `valid`, the old version may fail on it."""
         packed = pickle.dumps(call)
-        if packed not in self._differed:
-            found = self._compare(packed, seconds, valid)
-            self._differed[packed] = found is not None
-            if found:
-                shown = {"call": written(self._entry, call), "before": found[0], "after": found[1]}
-                if not self.smallest or _size(shown["call"]) <= _size(self.smallest["call"]):
-                    self.smallest = shown
-        return self._differed[packed]
-
-    def _compare(self, packed: bytes, seconds: float | None, valid: bool) -> tuple[str, str] | None:
-        old = outcome(self._old, packed, seconds or CALL_SECONDS, not seconds)
+        if packed in self._differed:
+            return self._differed[packed]
+        self._differed[packed] = False
+        old = observed(self.old, packed, seconds or CALL_SECONDS, confined=not seconds)
         if old.ending in ("stopped", "exhausted"):
             self.skipped += 1
-            return None
-        if old.ending == "raised" and not valid:
-            return None
-        new = outcome(self._new, packed, seconds or CALL_SECONDS + 20 * old.seconds, not seconds)
+            return False
+        if old.ending == "raised" and not (valid or old.deliberate):
+            return False
+        new = observed(self.new, packed, (seconds or CALL_SECONDS) + 20 * old.seconds, not seconds)
         if new.ending == "stopped" and not (seconds or self.smallest):
-            new = outcome(self._new, packed, 1 + 20 * old.seconds, True)
-        self.compared += 1
-        self.returned += old.ending == "returned"
-        self.opaque = self.opaque or opaque(old.value)
+            new = observed(self.new, packed, 1 + 20 * old.seconds, confined=True)
+        self._record(call, packed, old, new)
+        if found := difference(old, new, exact=exact):
+            self._differed[packed] = True
+            shown = written(self._entry, call)
+            if not self.smallest or _size(shown) <= _size(self.smallest["call"]):
+                self.smallest = {"call": shown, "before": found[0], "after": found[1]}
+        return self._differed[packed]
+
+    def _record(self, call: Call, packed: bytes, old: Observation, new: Observation) -> None:
+        self.calls.append(call)
+        # A call that crashed shows nothing of what the branches before the crash computed.
+        if old.ending == "returned" or old.deliberate:
+            news = [self._branches[0].add(old.branches), self._branches[1].add(new.branches)]
+            if any(news):
+                self.novel.append(call)
+        if old.ending == "returned":
+            self.results.add(old.words)
         if old.ending == new.ending == "returned":
-            self._timed[packed] = old.seconds + new.seconds
-        return difference(old, new)
+            self.timed[packed] = old.seconds + new.seconds
+        if kind := opaque(old.value):
+            self.unseen = f"It returns a {kind}, which cannot be compared."
+        if old.effects.outside or new.effects.outside:
+            self.unseen = "It starts programs or uses the network, which cannot be compared."
 
-    def search(self, inputs: Inputs, examples: int, seconds: float) -> None:
-        """Try generated calls, from small to large, until they differ or the time is up."""
-        from sandsmith.payloads.improve.inputs import REACHES, Enough, enlarged
+    def returned_on(self, call: Call) -> bool:
+        return pickle.dumps(call) in self.timed
 
-        skips, deadline = 0, 0.0
-        from_tests = self.smallest
+    def coverage(self) -> tuple[int, list[str]]:
+        """Return how many branches had to be taken, and a description of each that was not."""
+        old, new = self._branches
+        total, missed = 0, []
+        for name, own, other in (("new", new, old), ("earlier", old, new)):
+            due = own.due(other)
+            total += len(due)
+            untaken = [branch for number, branch in due.items() if number not in own.taken]
+            missed += [
+                f"In the {name} version, at line {branch.line}, {branch.complaint}."
+                for branch in sorted(untaken, key=lambda branch: branch.line)
+            ]
+        return total, missed
 
-        def probe(call: Call) -> None:
-            nonlocal deadline
-            # The clock starts here, since on a busy machine hypothesis can take all of it to start.
-            deadline = deadline or time.monotonic() + seconds / len(REACHES)
-            shrinking = self.smallest is not from_tests
-            if time.monotonic() > deadline or (self.skipped >= skips and not shrinking):
-                raise Enough
-            if self.differs(call, valid=not inputs.guessed):
-                raise _Differs
-
-        for reach in REACHES:
-            skips, deadline = self.skipped + _MOST_SKIPS, 0.0
-            with contextlib.suppress(_Differs):
-                inputs.search(reach, max(1, examples // len(REACHES)), probe)
-            if self.smallest:
-                break
-        pool = [pickle.loads(packed) for packed in self._timed]
-        # These are tried even after a difference, since the timing needs large calls.
-        for size, distinct in itertools.product(_SIZES, (False, True)):
-            known, call = self.smallest is not None, enlarged(pool, size, distinct)
-            if call and self.differs(call, valid=False) and not known:
-                self._trim(pool, size, distinct)
-
-    def _trim(self, pool: Sequence[Call], size: int, distinct: bool) -> None:
-        from sandsmith.payloads.improve.inputs import enlarged
-
-        fine = 0
-        while size - fine > 1:
-            middle = (size + fine) // 2
-            call = enlarged(pool, middle, distinct)
-            differs = call is not None and self.differs(call, valid=False)
-            fine, size = (fine, middle) if differs else (middle, size)
-
-    def workload(self) -> list[bytes]:
-        """Return calls that both finished: the first few, and as many heavy ones as time allows."""
-        heaviest = sorted(self._timed, key=self._timed.__getitem__, reverse=True)
-        chosen: dict[bytes, Any] = dict.fromkeys(heaviest[:1])
-        left = _WORKLOAD_SECONDS
-        for packed in [*heaviest[1:20], *list(self._timed)[:30]]:
-            if self._timed[packed] <= left:
+    def workload(self, *, heaviest_only: bool) -> list[bytes]:
+        """Return calls that both finished: the heaviest, and as many others as time allows."""
+        heaviest = sorted(self.timed, key=self.timed.__getitem__, reverse=True)
+        chosen, left = dict.fromkeys(heaviest[:1]), _WORKLOAD_SECONDS
+        for packed in () if heaviest_only else [*heaviest[1:20], *list(self.timed)[:30]]:
+            if self.timed[packed] <= left:
                 chosen[packed] = None
-                left -= self._timed[packed]
+                left -= self.timed[packed]
         return list(chosen)
 
 
-def _size(call: str) -> tuple[int, int]:
+def _size(call: str) -> tuple[bool, int]:
     """A call that is shown cut short is longer than any that is shown whole."""
     return " characters)" in call, len(call)

@@ -15,7 +15,7 @@ import unittest
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from sandsmith.payloads.improve.outcomes import brief, written
+from sandsmith.payloads.improve.values import brief, written
 from sandsmith.payloads.improve.workers import MODULE, explain, run_module
 
 _TESTS = "test_solution"
@@ -147,5 +147,7 @@ def _with_pytest(source: str, tally: _Tally) -> str | None:
         file.write(source)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     flags = ["-q", "--assert=plain", "--capture=sys", "--noconftest", "-p", "no:cacheprovider"]
-    status = pytest.main([*flags, "-c", os.devnull, "--rootdir=.", file.name], plugins=[tally])
+    # Without --confcutdir, pytest lists the folders above this one, which Landlock refuses.
+    flags += ["-c", os.devnull, "--rootdir=.", "--confcutdir=."]
+    status = pytest.main([*flags, file.name], plugins=[tally])
     return None if status in (0, 1, 5) else f"pytest could not run them (status {int(status)})."

@@ -11,7 +11,7 @@ import tracemalloc
 from collections.abc import Sequence
 from typing import Any
 
-from sandsmith.payloads.improve.outcomes import finish
+from sandsmith.payloads.improve.observation import finish
 from sandsmith.payloads.improve.workers import MODULE, Died, Version, run_module
 
 _SAMPLE_SECONDS = 0.008

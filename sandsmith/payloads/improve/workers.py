@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import linecache
 import os
@@ -26,13 +27,18 @@ class Died(Exception):
         super().__init__("did not finish in time" if self.late else "crashed the interpreter")
 
 
-def run_module(name: str, code: str, names: dict[str, Any] | None = None) -> types.ModuleType:
-    """Run source as the module `name`, so that tracebacks show it and pickles find its classes."""
+def run_module(
+    name: str, code: str, names: dict[str, Any] | None = None, tree: ast.Module | None = None
+) -> types.ModuleType:
+    """Run source as the module `name`, so that tracebacks show it and pickles find its classes.
+
+    The module starts with `names`. A `tree` is a changed form of the source, to run in its place.
+    """
     file = f"{name}.py"
     linecache.cache[file] = (len(code), None, code.splitlines(keepends=True), file)
     module = sys.modules[name] = types.ModuleType(name)
     vars(module).update(names or {}, __file__=os.path.abspath(file))
-    exec(compile(code, file, "exec", dont_inherit=True), vars(module))
+    exec(compile(tree or code, file, "exec", dont_inherit=True), vars(module))
     return module
 
 
@@ -51,13 +57,13 @@ class Version:
         error: Why the code could not be loaded, if it could not.
     """
 
-    def __init__(self, code: str, entry: str, seconds: float) -> None:
+    def __init__(self, load: Callable[[], types.ModuleType], entry: str, seconds: float) -> None:
         self._pipe, theirs = Pipe()
         self._pid = os.fork()
         if not self._pid:
             try:
                 self._pipe.close()
-                _keep(theirs, code, entry, seconds)
+                _keep(theirs, load, entry, seconds)
             finally:
                 os._exit(0)
         theirs.close()
@@ -84,7 +90,9 @@ def _limit(seconds: float) -> None:
     signal.setitimer(signal.ITIMER_REAL, seconds and seconds + _WALL_CLOCK_GRACE)
 
 
-def _keep(pipe: Connection, code: str, entry: str, seconds: float) -> None:
+def _keep(
+    pipe: Connection, load: Callable[[], types.ModuleType], entry: str, seconds: float
+) -> None:
     for number in (signal.SIGPROF, signal.SIGALRM):
         signal.signal(number, signal.SIG_DFL)
     nowhere = os.open(os.devnull, os.O_WRONLY)
@@ -92,7 +100,7 @@ def _keep(pipe: Connection, code: str, entry: str, seconds: float) -> None:
     os.dup2(nowhere, 2)
     _limit(seconds)
     try:
-        getattr(run_module(MODULE, code), entry)
+        getattr(load(), entry)
     except BaseException as error:
         pipe.send(explain(error))
         return

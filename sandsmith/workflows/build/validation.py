@@ -1,11 +1,10 @@
 """Holds a project's files to the user's code policy, and to the configured validators."""
 
-import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from sandsmith.core.policy import CodePolicy
-from sandsmith.core.syntax import parsed
+from sandsmith.core.syntax import imported_modules
 from sandsmith.core.validator import Candidate, Finding, ValidationContext, Validator
 from sandsmith.workflows.build.generation import editable
 from sandsmith.workflows.build.job import Job
@@ -68,20 +67,10 @@ class _WrittenPolicy(Validator):
             message = f"over policy.max_code_lines ({most})"
             findings.append(Finding(rule="too-long", message=message))
         blocked = policy.blocked_imports if "blocked_imports" in written else ()
-        for line, module in _imports(candidate.code):
+        for line, module in imported_modules(candidate.code):
             allowed = policy.allowed_libraries if "allowed_libraries" in written else (module,)
             allowed += (*self._own_modules, "pytest")
             if not CodePolicy(allowed_libraries=allowed, blocked_imports=blocked).allows(module):
                 message = f"the code policy forbids importing {module}"
                 findings.append(Finding(rule="blocked-import", message=message, line=line))
         return findings
-
-
-def _imports(code: str) -> Iterator[tuple[int, str]]:
-    """Invalid code has none. The toolchain will report it."""
-    tree = parsed(code)
-    for node in ast.walk(tree) if tree else ():
-        if isinstance(node, ast.Import):
-            yield from ((node.lineno, alias.name) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield from ((node.lineno, f"{node.module}.{alias.name}") for alias in node.names)

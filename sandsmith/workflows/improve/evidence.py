@@ -31,6 +31,10 @@ class Trial(BaseModel):
     sample: str | None = None
 
     @property
+    def passed(self) -> int:
+        return self.tests.passed if self.tests else 0
+
+    @property
     def failures(self) -> list[str]:
         return [f"{f.name} failed:\n{f.message}" for f in self.tests.failures] if self.tests else []
 
@@ -65,6 +69,13 @@ class Timing(BaseModel):
         return f"{max(ratio, 1 / ratio):,.1f} times {self.speed}"
 
 
+class Coverage(BaseModel):
+    """How many of both versions' branches the compared inputs took."""
+
+    taken: int
+    total: int
+
+
 class Comparison(BaseModel):
     """Two versions on the same inputs.
 
@@ -76,6 +87,7 @@ class Comparison(BaseModel):
 
     compared: int = 0
     skipped: int = 0
+    branches: Coverage | None = None
     difference: Difference | None = None
     gap: str | None = None
     caveat: str | None = None
@@ -84,7 +96,9 @@ class Comparison(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def behaviour(self) -> Literal["same", "changed", "unknown"]:
-        return "changed" if self.difference else "unknown" if self.gap else "same"
+        if self.difference:
+            return "changed"
+        return "unknown" if self.gap else "same"
 
 
 def objections(trial: Trial, comparison: Comparison) -> list[str]:
@@ -98,4 +112,6 @@ def objections(trial: Trial, comparison: Comparison) -> list[str]:
         found.append(f"Its behaviour is unchecked. {comparison.gap}")
     if comparison.timing and comparison.timing.speed == "slower":
         found.append(f"It is {comparison.timing}.")
-    return found or ([] if comparison.timing else ["It could not be timed."])
+    if not found and comparison.timing is None:
+        found.append("It could not be timed.")
+    return found

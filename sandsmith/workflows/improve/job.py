@@ -99,6 +99,15 @@ class Job(BaseJob):
         more = len(self.rounds) < self.request.max_iterations and last != "stopped"
         return "propose" if more or last == "feedback" else "finish"
 
+    @property
+    def result(self) -> str:
+        """The best version, with the line ends of the user's code. Versions have plain newlines."""
+        given = self.request.initial_code or ""
+        if given.replace("\r\n", "\n") == self.best.code:
+            return given
+        mostly_crlf = 2 * given.count("\r\n") > given.count("\n")
+        return self.best.code.replace("\n", "\r\n") if mostly_crlf else self.best.code
+
     def decide(self, decision: Decision) -> None:
         self.rounds[-1].decision = decision
         if decision == "accepted":
@@ -108,7 +117,7 @@ class Job(BaseJob):
         tests = self.best.trial.tests
         return {
             **super().outputs(),
-            "code": self.best.code or None,
+            "code": self.result or None,
             "test_results": tests and tests.model_dump(include={"passed", "failed", "failures"}),
             "history": [each.evidence(number) for number, each in enumerate(self.rounds, 1)],
             "saved_to": self.saved_to,

@@ -1,4 +1,4 @@
-"""Runs versions in the harness, each time in a fresh sandbox."""
+"""Has `payloads.improve` test and compare versions, each time in a fresh sandbox."""
 
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from sandsmith.workflows.safe_text import without_secrets
 
 M = TypeVar("M", bound=BaseModel)
 
+_REPORT = "report.json"
 _LARGEST_REPORT = 2**20
 _PRELOAD = ("hypothesis", "unittest", "asyncio", "multiprocessing.connection", "tracemalloc")
 _STOPPED = {
@@ -22,29 +23,33 @@ _STOPPED = {
 
 
 async def try_out(parts: Parts, job: Job, code: str, *, smoke: bool = False) -> Trial:
-    trial = await _run(parts, job, {"new": code, "smoke": smoke}, Trial, "error")
+    trial = await _run(parts, job, "trial", {"code": code, "smoke": smoke}, Trial, "error")
     if trial.tests and trial.tests.unusable:
         raise InputError(f"The tests cannot be used. {trial.tests.unusable}")
     return trial
 
 
 async def compare(parts: Parts, job: Job, old: Version, new: Version) -> Comparison:
-    record = [bool(each.trial.tests and each.trial.tests.finished) for each in (old, new)]
-    work = {"old": old.code, "new": new.code, "record": record}
-    return await _run(parts, job, work, Comparison, "gap")
+    finish = [bool(each.trial.tests and each.trial.tests.finished) for each in (old, new)]
+    work = {"old": old.code, "new": new.code, "tests_finish": finish}
+    return await _run(parts, job, "compare", work, Comparison, "gap")
 
 
-async def _run(parts: Parts, job: Job, work: dict[str, Any], kind: type[M], trouble: str) -> M:
-    """Return the harness's report or, without one, the reason in the field `trouble`."""
+async def _run(
+    parts: Parts, job: Job, function: str, work: dict[str, Any], kind: type[M], trouble: str
+) -> M:
+    """Return the function's report or, without one, the reason in the field `trouble`."""
     asked = job.request
     work |= {"entry": job.entry_point, "tests": asked.tests, "alias": asked.module_name}
-    work |= parts.config.improve.model_dump()
+    preload = (*_PRELOAD, "pandas") if "pandas" in str(work) else _PRELOAD
+    work |= parts.config.improve.model_dump(exclude={"extra_libraries"})
     seconds = parts.config.validation.sandbox_timeout_seconds
-    async with parts.sandbox(preload=_PRELOAD, timeout_seconds=seconds) as box:
-        result = await call(box, "sandsmith.payloads.improve.main:main", work)
+    async with parts.sandbox(preload=preload, timeout_seconds=seconds) as box:
+        target = f"sandsmith.payloads.improve.main:{function}"
+        result = await call(box, target, {**work, "report_file": _REPORT})
         if result.status == "ok":
             try:
-                text = (await box.read("report.json"))[:_LARGEST_REPORT].decode(errors="replace")
+                text = (await box.read(_REPORT))[:_LARGEST_REPORT].decode(errors="replace")
                 return kind.model_validate_json(without_secrets(text, parts.config))
             except (SandboxFileError, ValidationError):
                 return kind.model_validate({trouble: "The run left no usable report."})

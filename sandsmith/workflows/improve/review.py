@@ -100,7 +100,7 @@ async def finish(context: BaseContext, job: Job) -> tuple[End, str]:
 
 def _save(path: Path, job: Job) -> Path:
     """Write the result, but never over what somebody wrote there while the run was paused."""
-    content = _encoded(job.best.code)
+    content = _encoded(job.result)
     with suppress(OSError, UnicodeError, SyntaxError), tokenize.open(path) as file:
         if file.read() == job.best.code:
             return path

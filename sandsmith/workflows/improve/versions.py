@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sandsmith.core.errors import InputError, did_you_mean
-from sandsmith.core.syntax import parse
+from sandsmith.core.policy import CodePolicy, widened
+from sandsmith.core.syntax import imported_modules, parse
 from sandsmith.core.validator import Candidate, Finding, ValidationContext
 from sandsmith.workflows.context import BaseContext, Parts
 from sandsmith.workflows.improve import measuring
@@ -20,6 +21,7 @@ from sandsmith.workflows.repair import (
     settle,
     write_code,
 )
+from sandsmith.workflows.safe_text import storable
 from sandsmith.workflows.saving import check_destination, digest_of
 
 _ROUNDS_RECALLED = 5
@@ -37,7 +39,7 @@ async def first(context: BaseContext, job: Job) -> tuple[Literal["propose", "fin
         job.output_was = digest_of(Path(asked.output_path))
     job.entry_point = asked.entry_point or ENTRY_POINT
     if asked.initial_code is not None:
-        job.best = await _adopt(parts, job, asked.initial_code)
+        job.best = await _adopt(parts, job, asked.initial_code.replace("\r\n", "\n"))
         return job.next_step, f"{job.entry_point}: {job.best.trial}"
     version = await _written(parts, job, "improve_first", {}, first=True)
     if version.trial.error:
@@ -84,11 +86,13 @@ async def _adopt(parts: Parts, job: Job, code: str) -> Version:
                 + did_you_mean(job.entry_point, names)
             )
         job.entry_point = public[0]
-    if errors := Draft(findings=await _static(parts, job, code)).errors:
+    draft = Draft(findings=await _static(parts, job, code))
+    if errors := draft.errors:
         raise InputError(
             f"The code does not pass the checks that every version must. {_listed(errors)} "
             "Change the code, or the `policy` settings."
         )
+    draft.report_warnings("Your code")
     trial = await measuring.try_out(parts, job, code)
     if trial.error:
         raise InputError(f"The code cannot be loaded in the sandbox.\n{trial.error}")
@@ -99,13 +103,13 @@ async def _written(
     parts: Parts, job: Job, template: str, values: dict[str, Any], *, first: bool
 ) -> Version:
     """Write and repair a version. Only the first is held to the tests; later they are evidence."""
-    model, policy = await parts.model("coding"), parts.config.policy
+    model, policy = await parts.model("coding"), _policy(parts, job)
     values |= {
         "problem": job.request.problem_description.strip(),
         "entry": job.entry_point,
         "libraries": [name for name in policy.allowed_libraries if policy.allows(name)],
     }
-    runnable: list[Version] = []
+    runnable: list[tuple[Version, Draft]] = []
     # A model that has repeated itself will go on doing so, unless it is made to vary.
     codes = [_lines(each.after.code) for each in job.rounds]
     stuck = len(set(codes)) < len(codes) or any(r.decision == "unchanged" for r in job.rounds)
@@ -114,34 +118,38 @@ async def _written(
     async def rewrite(code: str, findings: Sequence[Finding]) -> str:
         said = [in_words(finding) for finding in findings]
         prompt = parts.prompts.render(template, code=code, findings=said, **values)
-        return (
-            (await write_code(model, prompt, temperature=temperature))
-            .encode(errors="replace")
-            .decode()
-        )
+        return str(storable(await write_code(model, prompt, temperature=temperature)))
 
     async def checked(code: str) -> list[Finding]:
-        findings = await _static(parts, job, code)
-        if Draft(findings=findings).errors or (findings := _dropped(job, code)):
+        findings = [*await _static(parts, job, code), *_dropped(job, code)]
+        if Draft(findings=findings).errors:
             return findings
         same = _lines(code) == _lines(job.best.code)
         trial = job.best.trial if same else await measuring.try_out(parts, job, code, smoke=first)
         if trial.error:
             return [Finding(rule="crash", message=trial.error)]
-        runnable.append(Version(code=code.rstrip() + "\n", trial=trial))
+        runnable.append((Version(code=code.rstrip() + "\n", trial=trial), Draft(findings=findings)))
         return [Finding(rule="test", message=text) for text in trial.failures if first]
 
     draft = Draft(code=await rewrite("", []))
     passed = await settle(draft, checked, rewrite, parts.config.validation.max_repair_attempts)
-    if passed:
-        return runnable[-1]
-    if runnable:
-        return max(runnable, key=lambda each: each.trial.tests.passed if each.trial.tests else 0)
-    return Version(code=draft.code, trial=Trial(error=_listed(draft.errors)))
+    if not runnable:
+        return Version(code=draft.code, trial=Trial(error=_listed(draft.errors)))
+    version, warned = runnable[-1] if passed else max(runnable, key=lambda r: r[0].trial.passed)
+    warned.report_warnings("The first version" if first else f"Version {len(job.rounds) + 1}")
+    return version
+
+
+def _policy(parts: Parts, job: Job) -> CodePolicy:
+    """The default policy is for analysing tables, so whatever the user's file imports is added."""
+    settings, code = parts.config.improve, job.request.initial_code
+    chosen = "extra_libraries" in settings.model_fields_set
+    policy = widened(parts.config.policy, settings.extra_libraries, chosen=chosen)
+    return widened(policy, [module.partition(".")[0] for _, module in imported_modules(code or "")])
 
 
 async def _static(parts: Parts, job: Job, code: str) -> list[Finding]:
-    context = ValidationContext(open_sandbox=parts.sandbox, policy=parts.config.policy)
+    context = ValidationContext(open_sandbox=parts.sandbox, policy=_policy(parts, job))
     return await check(Candidate(code, job.entry_point), parts.validators(STATIC_CHECKS), context)
 
 
@@ -151,7 +159,7 @@ def _dropped(job: Job, code: str) -> list[Finding]:
         return []
     try:
         lost = _public(job.request.initial_code) - _public(code)
-    except InputError:  # the syntax validator is disabled, and running the code will report it
+    except InputError:  # the syntax validator reports it, or else running the code does
         return []
     message = f"Write the whole file. These are missing: {', '.join(sorted(lost))}."
     return [Finding(rule="dropped-definition", message=message)] if lost else []

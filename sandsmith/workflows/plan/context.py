@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,10 @@ from pydantic import TypeAdapter, ValidationError
 from sandsmith.core.errors import InputError, SandboxFileError
 from sandsmith.core.events import report_warning
 from sandsmith.core.results import ErrorInfo, Result
-from sandsmith.core.sandbox import Sandbox
+from sandsmith.core.sandbox import Feature, Sandbox, SnapshotError
 from sandsmith.payloads.calling import call
 from sandsmith.workflows.context import BaseContext, Parts, open_offline
-from sandsmith.workflows.plan.job import Cell, Job
+from sandsmith.workflows.plan.job import Cell, Job, PlanStep
 from sandsmith.workflows.plan.validation import split_installs
 from sandsmith.workflows.safe_text import bounded, storable, without_secrets
 
@@ -73,6 +74,31 @@ class Context(BaseContext):
         self.box, self.intact = None, False
         await self._held.aclose()
 
+    @asynccontextmanager
+    async def undoing_failure(self, job: Job, step: PlanStep) -> AsyncIterator[None]:
+        """Put the sandbox back if the enclosed attempt fails, where the backend has snapshots."""
+        assert self.box
+        snapshot, earlier = None, len(step.cells)
+        variables, installed = job.variables, job.installed
+        try:
+            if Feature.SNAPSHOTS in self.box.features:
+                snapshot = await self.box.snapshot()
+        except SnapshotError as error:
+            report_warning(f"A failed attempt cannot be undone. {error}")
+        yield
+        if snapshot is None:
+            return
+        if step.error and (step.cells[earlier:] or job.installed != installed):
+            job.variables, job.installed = variables, installed
+            for cell in step.cells[earlier:]:
+                cell.replay, cell.undone = False, True
+            try:
+                await self.box.restore(snapshot)
+                self.intact = True
+            except SnapshotError:  # the earlier steps are run again instead
+                self.intact = False
+        await self.box.release(snapshot)
+
     async def install(self, job: Job, code: str) -> Cell | None:
         """Do a step's `%pip install` lines. Return a failed cell if they fail."""
         assert self.box
@@ -124,7 +150,8 @@ class Context(BaseContext):
 
     def _cell(self, code: str, result: Result) -> Cell:
         def kept(text: str) -> str:
-            return bounded(without_secrets(storable(text), self.parts.config), _KEPT_CHARACTERS)
+            most = max(_KEPT_CHARACTERS, self.parts.config.plan.output_characters)
+            return bounded(without_secrets(storable(text), self.parts.config), most)
 
         error = result.error
         if result.status in _ENDINGS and (error is None or error.type == "KeyboardInterrupt"):

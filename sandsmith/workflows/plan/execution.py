@@ -1,5 +1,6 @@
 """The steps of `plan` that run code: execute, check, and rebuilding a lost interpreter."""
 
+from functools import partial
 from typing import Literal
 
 from langgraph.types import interrupt
@@ -24,15 +25,15 @@ async def execute(context: Context, job: Job) -> tuple[Literal["check", "restore
     draft.findings = install_findings(job, draft.code)
     if draft.errors:
         return "check", ""
-    cell = await context.install(job, draft.code)
-    if cell is None:
-        if not await settle(draft, lambda code: code_findings(context.parts, job, code)):
-            return "check", ""
-        cell = await context.run(job, draft.code)
-    step.cells.append(cell)
-    if cell.error:
-        draft.findings = [Finding(rule="crash", message=_failure(cell))]
-    else:
+    async with context.undoing_failure(job, step):
+        cell = await context.install(job, draft.code)
+        if cell is None and await settle(draft, partial(code_findings, context.parts, job)):
+            cell = await context.run(job, draft.code)
+        if cell:
+            step.cells.append(cell)
+        if cell and cell.error:
+            draft.findings = [Finding(rule="crash", message=_failure(cell))]
+    if not draft.errors:
         draft.report_warnings(f"Step {number}")
     return "check", ""
 

@@ -23,7 +23,12 @@ class Request(BaseModel):
 
 
 class Cell(BaseModel):
-    """Code that was run, and what it gave. `replay` is whether the interpreter rests on it."""
+    """Code that was run, and what it gave.
+
+    Attributes:
+        replay: The interpreter rests on it.
+        undone: It failed, and the sandbox was put back as it had been.
+    """
 
     code: str
     stdout: str = ""
@@ -32,6 +37,7 @@ class Cell(BaseModel):
     displays: list[dict[str, Any]] = []
     error: ErrorInfo | None = None
     replay: bool = True
+    undone: bool = False
 
     @property
     def output(self) -> str:
@@ -99,7 +105,7 @@ class Job(BaseJob):
         return [(n, step) for n, step in kept if not statuses or step.status in statuses]
 
     def replayed(self) -> list[tuple[int, Cell]]:
-        """Return what rebuilds the interpreter. A failed attempt's effects count too."""
+        """Return what rebuilds the interpreter. A failed attempt counts unless it was undone."""
         return [(n, cell) for n, step in self.numbered() for cell in step.cells if cell.replay]
 
     def outputs(self) -> dict[str, Any]:

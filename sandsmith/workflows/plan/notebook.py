@@ -26,8 +26,8 @@ def _cells(job: Job) -> Iterator[dict[str, Any]]:
     for number, step in job.numbered():
         yield _prose(f"## Step {number}{_FATES[step.status]}", step.description)
         for cell in step.cells:
-            if not cell.replay:  # running it again would hang or end the kernel
-                reason = cell.error.message if cell.error else ""
+            if not cell.replay:  # running it would end the kernel, or leave its changes behind
+                reason = f"{cell.error.type}: {cell.error.message}" if cell.error else ""
                 # A raw cell of no stated type is copied as it is into an exported page.
                 raw = {"cell_type": "raw", "metadata": {"raw_mimetype": "text/plain"}}
                 yield {**raw, "source": f"{cell.code}\n\n# {reason}"}

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sandsmith.core.errors import ConfigError, InputError, ReplyError
+from sandsmith.core.events import report_warning
+from sandsmith.core.llm.client import ModelClient
 from sandsmith.core.validator import Finding
 from sandsmith.workflows.context import Parts
 from sandsmith.workflows.plan.context import Context
@@ -16,11 +18,11 @@ from sandsmith.workflows.safe_text import bounded, storable, without_secrets
 from sandsmith.workflows.saving import check_destination
 from sandsmith.workflows.schemas import list_of, object_of, text_of
 
-# Characters of each step. They are fixed, so that one prompt starts like the last and is cached.
-_OUTPUT_RECALLED = 700
+# Characters of each step.
 _CODE_RECALLED = 2500
 _ERROR_RECALLED = 1500
 _MOST_VARIABLES = 40
+_LEAST_OUTPUT = 200
 
 
 async def provision(context: Context, job: Job) -> tuple[Literal["plan"], str]:
@@ -46,13 +48,28 @@ async def provision(context: Context, job: Job) -> tuple[Literal["plan"], str]:
 
 def _preview(path: Path) -> str:
     with path.open("rb") as file:
-        start = file.read(400)
+        start = file.read(1000)
     lines = start.decode("utf-8-sig", "replace").splitlines()[:3]
     return "" if b"\0" in start else "\n".join(lines)
 
 
-def briefing(parts: Parts, job: Job, output: int = _OUTPUT_RECALLED) -> dict[str, Any]:
-    """Return what every prompt is given, with `output` characters of what each step printed."""
+async def _output_limit(parts: Parts, job: Job, model: ModelClient) -> int:
+    """Return how many characters of each step's output fit a prompt. Short ones leave more room."""
+    allowed, fitting = parts.config.plan.output_characters, await model.prompt_characters() // 2
+    room = min(allowed, fitting)
+    lengths = sorted(len(step.output) for _, step in job.numbered("done"))
+    for left, length in zip(range(len(lengths), 0, -1), lengths, strict=True):
+        if length > max(room // left, _LEAST_OUTPUT):
+            setting = "plan.output_characters" if allowed <= fitting else "llm.context_tokens"
+            report_warning(f"The model saw only part of what the steps printed ({setting}).")
+            return max(room // left, _LEAST_OUTPUT)
+        room -= length
+    return max(lengths, default=0)
+
+
+async def briefing(parts: Parts, job: Job, model: ModelClient) -> dict[str, Any]:
+    """Return what every prompt is given."""
+    output = await _output_limit(parts, job, model)
     policy = policy_for(parts.config, job.installed)
     steps = [
         {
@@ -81,10 +98,10 @@ async def plan(context: Context, job: Job) -> tuple[Literal["write", "collect"],
     parts = context.parts
     most = parts.config.plan.max_steps
     schema = object_of(steps=list_of({**text_of(400), "minLength": 1}, most, 1))
-    prompt = parts.prompts.render("plan", most=most, **briefing(parts, job))
+    model = await parts.model("reasoning")
+    prompt = parts.prompts.render("plan", most=most, **await briefing(parts, job, model))
     try:
-        model = await parts.model("reasoning")
-        reply = await model.extract_json(prompt, schema, max_tokens=200 + 100 * most)
+        reply = await model.extract_json(prompt, schema)
     except ReplyError as error:
         job.errors.append(f"The model gave no usable plan. {error}")
         return "collect", "no usable plan"
@@ -99,12 +116,15 @@ async def plan(context: Context, job: Job) -> tuple[Literal["write", "collect"],
 async def write(context: Context, job: Job) -> tuple[Literal["execute"], str]:
     parts = context.parts
     number, step = job.current
+    model = await parts.model("coding")
 
     async def rewrite(code: str, findings: Sequence[Finding]) -> str:
         said = [bounded(in_words(finding), _ERROR_RECALLED) for finding in findings]
+        if step.cells and step.cells[-1].undone:
+            said.append("That attempt was undone: variables and files are as they were before it.")
         values = {"number": number, "goal": step.description, "code": code, "findings": said}
-        prompt = parts.prompts.render("plan_step", **values, **briefing(parts, job))
-        return str(storable(await write_code(await parts.model("coding"), prompt)))
+        prompt = parts.prompts.render("plan_step", **values, **await briefing(parts, job, model))
+        return str(storable(await write_code(model, prompt)))
 
     if step.draft is None:
         step.draft = Draft(code=await rewrite("", []))

@@ -19,7 +19,6 @@ from sandsmith.workflows.safe_text import storable
 from sandsmith.workflows.saving import save_beside
 
 _MOST_BYTES = 4 * 2**30
-_OUTPUT_SUMMARISED = 4000  # characters, shared between the steps
 
 
 async def collect(
@@ -77,10 +76,10 @@ async def summarise(context: Context, job: Job) -> tuple[Literal["cleanup"], str
     if not any(outputs):
         report_warning("No step printed anything, so there is no summary.")
         return "cleanup", ""
-    share = max(_OUTPUT_SUMMARISED // len(outputs), 500)
-    prompt = parts.prompts.render("plan_summary", made=made, **briefing(parts, job, share))
+    model = await parts.model("reasoning")
+    prompt = parts.prompts.render("plan_summary", made=made, **await briefing(parts, job, model))
     try:
-        reply = await (await parts.model("reasoning")).complete(prompt, max_tokens=600)
+        reply = await model.complete(prompt)
     except ReplyError as error:
         report_warning(f"There is no summary. {error}")
         return "cleanup", ""

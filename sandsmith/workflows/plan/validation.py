@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from sandsmith.core.config.schema import Config
-from sandsmith.core.policy import CodePolicy
+from sandsmith.core.policy import CodePolicy, widened
 from sandsmith.core.syntax import parsed
 from sandsmith.core.validator import Candidate, Finding, ValidationContext, Validator
 from sandsmith.workflows.context import Parts
@@ -18,17 +18,10 @@ _HARMLESS_FLAGS = ("-q", "--quiet", "-U", "--upgrade")
 
 
 def policy_for(config: Config, installed: Collection[str] = ()) -> CodePolicy:
-    """Widen the default lists for this kind of job. A list that the user wrote stands as it is."""
-    policy, extra = config.policy, config.plan.extra_libraries
-    written = policy.model_fields_set
-    allowed, blocked = policy.allowed_libraries, policy.blocked_imports
-    if "allowed_libraries" not in written:
-        allowed = (*extra, *installed, *allowed)
-    elif "extra_libraries" in config.plan.model_fields_set:
-        allowed = (*extra, *allowed)
-    if "blocked_imports" not in written:
-        blocked = tuple(name for name in blocked if name not in extra)
-    return policy.model_copy(update={"allowed_libraries": allowed, "blocked_imports": blocked})
+    """Add the libraries for plans, and those that steps installed, which unblock nothing."""
+    chosen = "extra_libraries" in config.plan.model_fields_set
+    policy = widened(config.policy, config.plan.extra_libraries, chosen=chosen)
+    return widened(policy, [name for name in installed if name not in policy.blocked_imports])
 
 
 def split_installs(code: str) -> tuple[list[str], str]:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import inspect
-import random
 import string
 import typing
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from sandsmith.payloads.improve.outcomes import Call
+from sandsmith.payloads.improve.constants import Constants
+from sandsmith.payloads.improve.values import Call
 
 # Small integers come first, because on large ones much code never finishes.
 REACHES = (12, 2000, 2**70)
@@ -40,10 +39,9 @@ class Inputs:
 
     Attributes:
         guessed: The parameters whose types neither hints nor tests gave.
-        unvaried: The optional parameters that no call will give.
     """
 
-    def __init__(self, function: Any, samples: Sequence[Call], sources: Sequence[str]) -> None:
+    def __init__(self, function: Any, samples: Sequence[Call], constants: Constants) -> None:
         signature = inspect.signature(function)
         seen: dict[str, list[Any]] = {}
         for args, kwargs in samples:
@@ -51,13 +49,11 @@ class Inputs:
                 for name, value in signature.bind(*args, **kwargs).arguments.items():
                     seen.setdefault(name, []).append(value)
         self.guessed: list[str] = []
-        self.unvaried: list[str] = []
         self._parameters: list[tuple[inspect.Parameter, Any]] = []
         hints = _hints(function)
         for name, parameter in signature.parameters.items():
             hint = hints.get(name)
             if parameter.kind is parameter.VAR_KEYWORD:
-                self.unvaried += [] if name in seen else [f"**{name}"]
                 continue
             if parameter.kind is parameter.VAR_POSITIONAL:
                 hint = _generic(tuple, hint or int, ...)
@@ -66,15 +62,11 @@ class Inputs:
             elif hint is None and isinstance(parameter.default, int | float | str):
                 hint = type(parameter.default)
             elif hint is None and parameter.default is not parameter.empty:
-                self.unvaried.append(name)
                 continue
             elif hint is None or _bare(hint) in _VAGUE:
                 self.guessed.append(name)
             self._parameters.append((parameter, _sharpened(hint or _GUESS)))
-        literals = [value for source in sources for value in _literals(source)]
-        self._numbers = sorted({v for v in literals if type(v) is int and abs(v) < 2**70})
-        self._floats = sorted({v for v in literals if type(v) is float and abs(v) < 1e15})
-        self._texts = sorted({v for v in literals if type(v) is str and 0 < len(v) <= 20})
+        self._constants = constants
 
     @property
     def takes_nothing(self) -> bool:
@@ -123,51 +115,27 @@ class Inputs:
 
     def _register(self, reach: int) -> None:
         """Favour the constants in the code and its tests: that is where the edge cases are."""
+        constants = self._constants
         integers = st.integers(-reach, reach)
         floats = st.integers(-4 * REACHES[0], 4 * REACHES[0]).map(lambda quarters: quarters / 4)
-        letters = sorted({*"".join(self._texts)})[:8] or ["A"]
+        letters = sorted({*"".join(constants.texts)})[:8] or ["A"]
         pieces = st.sampled_from(["a", "b", " ", *letters])
         if reach > REACHES[0]:
             near = {
-                sign * n + step for n in self._numbers for step in (-1, 0, 1) for sign in (1, -1)
+                sign * n + step
+                for n in constants.integers
+                for step in (-1, 0, 1)
+                for sign in (1, -1)
             }
             integers |= st.sampled_from(sorted({0, *near}, key=abs))
             bound = min(reach, 1e12)
             floats = st.floats(-bound, bound, allow_subnormal=False) | st.sampled_from(
-                [*self._floats, *map(float, sorted({0, *near}, key=abs))]
+                [*constants.floats, *map(float, sorted({0, *near}, key=abs))]
             )
-            pieces = st.sampled_from(_AWKWARD_TEXT) | st.sampled_from([" ", *self._texts])
+            pieces = st.sampled_from(_AWKWARD_TEXT) | st.sampled_from([" ", *constants.texts])
         st.register_type_strategy(int, integers)
         st.register_type_strategy(float, floats)
         st.register_type_strategy(str, st.lists(pieces).map("".join))
-
-
-def enlarged(calls: Sequence[Call], size: int, distinct: bool) -> Call | None:
-    """Join the collections of many small calls into one call that shows how the code scales.
-
-    Repeats let searches end early. With `distinct`, lists of numbers and words have none, and an
-    argument that might be searched for is their last item.
-    """
-    if not calls:
-        return None
-    args, grew, ends = list(calls[-1][0]), False, {}
-    for place, value in enumerate(args):
-        kind = type(value)
-        if kind not in (list, str, set, dict):
-            continue
-        same = [c[0][place] for c in calls if place < len(c[0]) and type(c[0][place]) is kind]
-        items: list[Any] = [i for each in same for i in (each.items() if kind is dict else each)]
-        if not items:
-            continue
-        if not distinct:
-            items = (items * (size // len(items) + 1))[:size]
-        elif kind in (list, set) and (inner := type(items[0])) in (int, float, str):
-            items = list(map(inner, random.Random(place).sample(range(1, size + 1), size)))
-            ends[inner] = items[-1]
-        else:
-            continue
-        args[place], grew = "".join(items) if kind is str else kind(items), True
-    return (tuple(ends.get(type(arg), arg) for arg in args), calls[-1][1]) if grew else None
 
 
 def _hints(function: Any) -> dict[str, Any]:
@@ -209,13 +177,3 @@ def _type_of(values: Sequence[Any]) -> Any:
                 inner.append(_type_of([item for value in same for item in value.values()]))
             found.append(_generic(kind, *inner, *([...] if kind is tuple else [])))
     return _generic(typing.Union, *found) if found else int
-
-
-def _literals(source: str) -> Iterator[Any]:
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Constant):
-            yield node.value
-        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
-            base, power = (getattr(side, "value", None) for side in (node.left, node.right))
-            if type(base) is int and type(power) is int and 0 <= power <= 64:
-                yield base**power
