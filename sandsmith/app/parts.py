@@ -95,9 +95,9 @@ class ConfiguredParts:
 
     def validators(self, names: Iterable[str]) -> Mapping[str, Validator]:
         plugins, section = self._runtime.plugins, self.config.validation
-        _require_known(
-            "validation.options", section.options, plugins.names("validator"), "validator"
-        )
+        for key in ("options", "validators"):
+            given = getattr(section, key)
+            _require_known(f"validation.{key}", given, plugins.names("validator"), "validator")
         own = (name for name in names if name not in self.config.plugins.disabled)
         chosen = [*own, *section.extra_validators]
         for name in set(chosen) - self._validators.keys():
@@ -112,6 +112,6 @@ class ConfiguredParts:
 def _require_known(key: str, given: Iterable[str], known: set[str], what: str) -> None:
     if unknown := sorted(set(given) - known):
         raise ConfigError(
-            f"Unknown setting '{key}.{unknown[0]}': {key.partition('.')[2]} go under a "
+            f"Unknown setting '{key}.{unknown[0]}': these settings go under a "
             f"{what}'s name. {did_you_mean(unknown[0], known)}"
         )

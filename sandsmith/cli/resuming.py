@@ -12,6 +12,7 @@ from typing import Any
 from sandsmith.app.log_file import logging_to
 from sandsmith.app.runs import Run
 from sandsmith.cli.output import tell
+from sandsmith.cli.run_flags import RunFlags
 from sandsmith.cli.session import session
 from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import InputError
@@ -21,29 +22,29 @@ from sandsmith.workflows.checkpoints import Checkpoints
 @contextmanager
 def run_session(
     workflow: str,
-    resume: str | None,
+    flags: RunFlags,
     inputs: Callable[[Config, str], dict[str, Any]],
     *,
     for_new_runs: Mapping[str, Any],
-    config: Path | None,
-    choices: Mapping[str, str | None],
     own_settings: Mapping[str, Any] | None = None,
-    **display: bool,
 ) -> Iterator[tuple[Run, str]]:
     """Give a command its run, at the first pause or the end, and the command that resumes it.
 
     Args:
+        flags: A run remembers `--model`, `--base-url`, `--sandbox` and `--config`.
         inputs: Makes a new run's inputs from the config and the run's id.
         for_new_runs: The values of the flags that cannot go with `--resume`.
-        choices: The values of `--model`, `--base-url` and `--sandbox`, which a run remembers.
         own_settings: Keys of the workflow's config section that have a flag of the same name.
             A run remembers these too.
     """
+    resume, config = flags.resume, flags.config
+    choices = {"model": flags.model, "base_url": flags.base_url, "sandbox": flags.sandbox}
+    display = {name: getattr(flags, name) for name in ("json", "quiet", "verbose", "debug")}
     chosen: dict[str, Any] = {key: value for key, value in choices.items() if value}
     chosen |= {"config": str(config.absolute())} if config else {}
     own = {key: value for key, value in (own_settings or {}).items() if value}
     if resume is not None:
-        with session(config, json=display["json"], debug=display["debug"]) as runtime:
+        with session(config, json=flags.json, debug=flags.debug) as runtime:
             if given := [flag for flag, value in for_new_runs.items() if value is not None]:
                 raise InputError(f"A resumed run keeps its own {', '.join(given)}. Give none.")
             home = runtime.config.home
@@ -69,7 +70,7 @@ def run_session(
             try:
                 if resume is None:
                     opening = inputs(runtime.config, name)
-                    if not display["quiet"]:
+                    if not flags.quiet:
                         tell(f"{'run':<10} {name}")
                     run.advance(opening)
                 elif run.empty:

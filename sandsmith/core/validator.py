@@ -102,5 +102,5 @@ class Validator(ABC):
     async def check(self, candidate: Candidate, context: ValidationContext) -> Sequence[Finding]:
         """Return what is wrong with any text at all; the same findings for the same input.
 
-        Let a `ServiceError` from a sandbox pass. Any other exception fails the candidate.
+        Let a `ServiceError` from a sandbox pass. Any other exception stops the run.
         """

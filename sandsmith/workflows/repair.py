@@ -1,23 +1,22 @@
 """The write-check-repair loop that every workflow shares."""
 
 import ast
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from sandsmith.core.errors import ConfigError, InputError, ReplyError, ServiceError
+from sandsmith.core.errors import ReplyError
 from sandsmith.core.events import report_warning
 from sandsmith.core.llm.token_limits import MaxTokens
 from sandsmith.core.model import Message
 from sandsmith.core.syntax import parsed
-from sandsmith.core.validator import Candidate, Finding, ValidationContext, Validator
+from sandsmith.core.validator import Finding
 
 if TYPE_CHECKING:
     from sandsmith.core.llm.client import ModelClient
 
-STATIC_CHECKS = ("syntax", "imports")
 MOST_MECHANICAL_FIXES = 12
 
 
@@ -81,27 +80,6 @@ class Draft(BaseModel):
 
 
 Rewrite = Callable[[str, Sequence[Finding]], Awaitable[str]]
-
-
-async def check(
-    candidate: Candidate, validators: Mapping[str, Validator], context: ValidationContext
-) -> list[Finding]:
-    """Run validators in order, until one finds an error. One that crashes fails the candidate."""
-    findings: list[Finding] = []
-    for name, validator in validators.items():
-        try:
-            found = list(await validator.check(candidate, context))
-            if not all(isinstance(finding, Finding) for finding in found):
-                raise TypeError("it returned something other than findings")
-        except (ServiceError, ConfigError, InputError):
-            raise
-        except Exception as error:
-            message = f"The validator '{name}' crashed with {type(error).__name__}: {error}"
-            found = [Finding(rule="validator-crashed", message=message)]
-        findings += found
-        if any(finding.severity == "error" for finding in found):
-            break
-    return findings
 
 
 async def write_code(

@@ -166,7 +166,7 @@ def test_an_outage_spends_no_repair_and_rejects_nothing(desk):
     assert desk.statuses() == ["draft"]
 
 
-def test_a_validator_that_crashes_fails_the_candidate(desk):
+def test_a_validator_that_crashes_stops_the_run(desk):
     class Broken(Validator):
         async def check(self, candidate, context):
             raise RuntimeError("oops")

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sandsmith import Sandsmith
-from sandsmith.core.errors import InputError
+from sandsmith.core.errors import InputError, UnsupportedError
 from sandsmith.payloads.improve.timing import verdict
 from sandsmith.payloads.improve.values import mismatch, plain
 from sandsmith.workflows.improve import graph as improve
@@ -127,6 +127,68 @@ def test_a_change_that_no_call_can_show_is_not_accepted_unseen(rig, old, this, t
     found = judged(rig, old, old.replace(this, that), entry="f")
     assert (found["comparison"]["behaviour"], found["decision"]) == ("unknown", "rejected")
     assert said in found["objections"][0]
+
+
+EFFECTS = {
+    "a copy": ("xs: list[int]", "return list(xs)", "return xs", "without copying"),
+    "a deep copy": ("d: dict[str, list[int]]", "return copy.deepcopy(d)", "return {**d}", "part"),
+    "logging": ("", "logging.info('a')", "logging.info('b')", "logged ['INFO: b']"),
+    "a file": ("", "open('a', 'w').close()", "open('b', 'w').close()", "changed the files"),
+}
+
+
+@pytest.mark.parametrize(("takes", "old", "new", "said"), EFFECTS.values(), ids=EFFECTS)
+def test_a_difference_beside_the_returned_value_is_found(rig, takes, old, new, said):
+    start = f"import copy, logging\ndef f({takes}):\n    "
+    assert said in judged(rig, start + old, start + new)["comparison"]["difference"]["after"]
+
+
+def test_a_branch_that_no_input_takes_leaves_the_behaviour_unknown(rig):
+    old = "def f(n: int):\n    if n * n * 7 == 4_352_767_247_472:\n        return 1\n    return 0"
+    found = judged(rig, old, old.replace("return 1", "return 2"))
+    assert (found["comparison"]["behaviour"], found["decision"]) == ("unknown", "rejected")
+    assert "at line 2" in found["objections"][0]
+
+
+LOOP = """import pandas as pd
+def f(sales: pd.DataFrame):
+    rows = [row for row in sales.itertuples() if row.state == "paid" and row.total >= 50]
+    return len(rows)
+"""
+MASK = """import pandas as pd
+def f(sales: pd.DataFrame):
+    return int(((sales["state"] == "paid") & (sales["total"] >= 50)).sum())
+"""
+SALES = """import pandas as pd
+assert f(pd.DataFrame({"state": ["paid", "open", "paid"], "total": [70.0, 80.0, 5.0]})) == 1
+"""
+TABLE_REWRITES = {
+    "right": ("", "", SALES, "same"),
+    "a boundary": (">= 50", "> 50", SALES, "changed"),
+    "a category": ('== "paid"', '!= "open"', SALES, "changed"),
+    "a gap": ('(sales["total"] >= 50)', '~(sales["total"] < 50)', SALES, "changed"),
+    "no tests": (">= 50", "> 50", None, "changed"),
+}
+
+
+@slow
+@pytest.mark.parametrize(
+    ("this", "that", "tests", "behaviour"), TABLE_REWRITES.values(), ids=TABLE_REWRITES
+)
+def test_tables_reach_the_logic_of_pandas_code(rig, this, that, tests, behaviour):
+    found = judged(rig, LOOP, MASK.replace(this, that), tests, improve={"examples": 100})
+    assert found["comparison"]["behaviour"] == behaviour
+
+
+def test_pytest_runs_under_landlock():
+    config = {"sandbox": {"mode": "subprocess", "options": {"isolation": "landlock"}}}
+    given = {"initial_code": "def f(n):\n    return n + 1", "tests": STYLES["pytest"]}
+    with Sandsmith(config) as app:
+        try:
+            results = app.build_graph("improve").invoke({**given, "max_iterations": 0})
+        except UnsupportedError:
+            pytest.skip("this kernel has no Landlock")
+    assert (results["test_results"]["passed"], results["test_results"]["failed"]) == (1, 1)
 
 
 def test_accepting_on_guessed_types_is_warned_of(rig):

@@ -14,7 +14,7 @@ from langgraph.types import Command
 from sandsmith.core.errors import InputError
 from sandsmith.workflows.improve import graph as improve
 from sandsmith.workflows.improve.review import read_answer
-from tests.workflow_support import prompts
+from tests.workflow_support import Objecting, command, prompts, script
 
 THREAD = {"configurable": {"thread_id": "one"}}
 
@@ -128,6 +128,34 @@ def test_a_file_in_a_declared_encoding_keeps_its_meaning(rig, letter):
     assert ast.parse(Path("out.py").read_bytes()).body[0].body[0].value.value == letter
 
 
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"], ids=["plain", "with a mark"])
+def test_a_file_keeps_its_line_ends(start):
+    Path("f.py").write_bytes(start + b"def f(n: bool):\r\n    return not not n\r\n")
+    flags = script(["def f(n: bool):\n    return n\n"])
+    command("improve", "--from", "f.py", "--out", "f.py", "--iterations", 1, *flags)
+    (run,) = Path(".sandsmith/runs/improve").glob("*.sqlite")
+    assert command("improve", "--resume", run.stem, "--answer", "accept").exit_code == 0
+    assert Path("f.py").read_bytes() == start + b"def f(n: bool):\r\n    return n\r\n"
+
+
+def test_an_ordinary_module_may_keep_its_imports_unless_the_user_blocks_them(rig):
+    old = "import csv, io, logging, os, pathlib\ndef f():\n    return csv, io, logging, os, pathlib"
+    given = {"initial_code": old, "max_iterations": 0}
+    assert rig.graph(improve, []).invoke(given)["status"] == "unchanged"
+    with pytest.raises(InputError, match="importing os"):
+        rig.graph(improve, [], policy={"blocked_imports": ["os"]}).invoke(given)
+
+
+def test_the_configured_validators_check_each_version_and_their_warnings_are_reported(rig):
+    given = {"problem_description": "Any.", "max_iterations": 0}
+    replies = [f"def solve_problem():\n    return {n}\n" for n in (99, 42)]
+    assert (
+        rig.graph(improve, replies, validator=Objecting("99")).invoke(given)["code"] == replies[1]
+    )
+    end = rig.graph(improve, replies, validator=Objecting("99", "warning")).invoke(given)
+    assert (end["code"], end["warnings"]) == (replies[0], ["The first version: No 99."])
+
+
 def test_a_secret_that_needs_escaping_is_hidden_too(rig):
     tests = "import os\nassert solve_problem() == 1, [os.environ['TOKEN']]"
     graph = rig.graph(improve, [], sandbox={"env": {"TOKEN": 's3cret"\\\nvalue'}})
@@ -144,7 +172,6 @@ def test_a_secret_that_needs_escaping_is_hidden_too(rig):
         ({"problem_description": "x", "output_path": "."}, "not a file"),
         ({"initial_code": "def (:"}, "not valid Python"),
         ({"initial_code": "def a(): pass\ndef b(): pass"}, "--entry"),
-        ({"initial_code": "import os\ndef a(): return os.sep"}, "importing os"),
         ({"initial_code": "def a(): pass\n1 / 0"}, "ZeroDivisionError"),
     ],
 )

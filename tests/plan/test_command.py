@@ -30,8 +30,8 @@ def run_the_example(sandbox, files):
     assert rows == [tuple(order.values()) for order in example["ORDERS"]]
     book = nbformat.read(end["notebook"], 4)
     nbformat.validate(book)
-    errors = [o.evalue for cell in book.cells for o in cell.get("outputs", ()) if "evalue" in o]
-    assert errors == ["no such column: price"]
+    (undone,) = (cell.source for cell in book.cells if cell.cell_type == "raw")
+    assert undone.endswith("OperationalError: no such column: price")
 
 
 def test_the_example_pulls_pages_from_its_api():

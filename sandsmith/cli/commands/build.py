@@ -5,20 +5,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from sandsmith.cli.options import (
-    BaseUrl,
-    ConfigFile,
-    Debug,
-    Json,
-    ModelName,
-    Quiet,
-    Resume,
-    SandboxName,
-    Verbose,
-)
+from sandsmith.cli.run_flags import RunFlags, with_run_flags
 
 
+@with_run_flags
 def build(
+    flags: RunFlags,
     spec: Annotated[
         str | None, Argument(metavar="[SPEC]", help="What to build: text in quotes, or a file.")
     ] = None,
@@ -38,15 +30,6 @@ def build(
     allow_scripts: Annotated[
         bool, Option("--allow-scripts", help="Let packages run their own install scripts.")
     ] = False,
-    resume: Resume = None,
-    model: ModelName = None,
-    base_url: BaseUrl = None,
-    sandbox: SandboxName = None,
-    config: ConfigFile = None,
-    json: Json = False,
-    quiet: Quiet = False,
-    verbose: Verbose = False,
-    debug: Debug = False,
 ) -> None:
     """Turn a written spec into a project that builds and passes its tests."""
     from sandsmith.cli.builds import read_spec, show_report
@@ -65,24 +48,18 @@ def build(
 
     with run_session(
         "build",
-        resume,
+        flags,
         inputs,
         for_new_runs={"SPEC": spec, "--kind": kind, "--out": out},
-        config=config,
-        choices={"model": model, "base_url": base_url, "sandbox": sandbox},
         own_settings={
             "registry": registry,
             "proxy": proxy,
             "ca_file": ca_file and str(ca_file.expanduser().absolute()),
             "allow_scripts": allow_scripts,
         },
-        json=json,
-        quiet=quiet,
-        verbose=verbose,
-        debug=debug,
     ) as (run, _):
         result = run.outputs
-    if json:
+    if flags.json:
         print_json(result)
     else:
         show_report(result)

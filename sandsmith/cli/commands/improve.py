@@ -5,20 +5,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from sandsmith.cli.options import (
-    BaseUrl,
-    ConfigFile,
-    Debug,
-    Json,
-    ModelName,
-    Quiet,
-    Resume,
-    SandboxName,
-    Verbose,
-)
+from sandsmith.cli.run_flags import RunFlags, with_run_flags
 
 
+@with_run_flags
 def improve(
+    flags: RunFlags,
     problem: Annotated[
         str | None, Argument(metavar="[PROBLEM]", help="What the code must do, in quotes.")
     ] = None,
@@ -40,19 +32,10 @@ def improve(
         bool,
         Option("--auto", help="Accept what passes the tests, behaves the same and is no slower."),
     ] = False,
-    resume: Resume = None,
     answer: Annotated[
         str | None,
         Option(metavar="TEXT", help="With --resume: accept, reject, stop or 'feedback: WORDS'."),
     ] = None,
-    model: ModelName = None,
-    base_url: BaseUrl = None,
-    sandbox: SandboxName = None,
-    config: ConfigFile = None,
-    json: Json = False,
-    quiet: Quiet = False,
-    verbose: Verbose = False,
-    debug: Debug = False,
 ) -> None:
     """Write or take a function, then review better versions of it, with evidence."""
     from sandsmith.cli import reviews
@@ -87,7 +70,7 @@ def improve(
 
     with run_session(
         "improve",
-        resume,
+        flags,
         inputs,
         for_new_runs={
             "PROBLEM": problem,
@@ -98,12 +81,6 @@ def improve(
             "--prompt": prompt,
             "--out": out,
         },
-        config=config,
-        choices={"model": model, "base_url": base_url, "sandbox": sandbox},
-        json=json,
-        quiet=quiet,
-        verbose=verbose,
-        debug=debug,
     ) as (run, command):
         if answer is not None and read_answer(answer) is None:
             raise InputError("--answer is accept, reject, stop or 'feedback: WORDS'.")
@@ -114,7 +91,7 @@ def improve(
         if auto and run.question:
             run.answer("auto")
         while (question := run.question) is not None:
-            if in_terminal() or not json:
+            if in_terminal() or not flags.json:
                 reviews.show_evidence(question)
             if not in_terminal() or (reply := reviews.ask_reviewer()) is None:
                 break
@@ -124,12 +101,12 @@ def improve(
         result |= {"status": "paused", "review": question, "resume": command}
         tell(f"Paused for review. Continue with: {command}")
         tell("Without a terminal, add --auto, or --answer accept|reject|stop|'feedback: WORDS'.")
-    if json:
+    if flags.json:
         print_json(result)
     elif result["saved_to"]:
         if not out:
             say(result["code"].rstrip())
-        if not quiet:
+        if not flags.quiet:
             accepted = sum(each["decision"] == "accepted" for each in result["history"])
             tell(f"Accepted {accepted} of {len(result['history'])}. Saved {result['saved_to']}")
     for error in result["errors"]:

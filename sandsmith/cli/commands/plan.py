@@ -5,20 +5,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from sandsmith.cli.options import (
-    BaseUrl,
-    ConfigFile,
-    Debug,
-    Json,
-    ModelName,
-    Quiet,
-    Resume,
-    SandboxName,
-    Verbose,
-)
+from sandsmith.cli.run_flags import RunFlags, with_run_flags
 
 
+@with_run_flags
 def plan(
+    flags: RunFlags,
     task: Annotated[str | None, Argument(metavar="[TASK]", help="The task, in quotes.")] = None,
     files: Annotated[
         list[Path] | None,
@@ -30,18 +22,9 @@ def plan(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Put the steps' files and the notebook here.")
     ] = None,
-    resume: Resume = None,
     replay: Annotated[
         bool, Option("--replay", help="Repeat steps that had the network, without asking.")
     ] = False,
-    model: ModelName = None,
-    base_url: BaseUrl = None,
-    sandbox: SandboxName = None,
-    config: ConfigFile = None,
-    json: Json = False,
-    quiet: Quiet = False,
-    verbose: Verbose = False,
-    debug: Debug = False,
 ) -> None:
     """Split a task into steps, run them in one sandbox, and summarise what they found."""
     from sandsmith.cli.output import print_json, tell
@@ -63,15 +46,9 @@ def plan(
 
     with run_session(
         "plan",
-        resume,
+        flags,
         inputs,
         for_new_runs={"TASK": task, "--file": files or None, "--network": network, "--out": out},
-        config=config,
-        choices={"model": model, "base_url": base_url, "sandbox": sandbox},
-        json=json,
-        quiet=quiet,
-        verbose=verbose,
-        debug=debug,
     ) as (run, command):
         while (question := run.question) and (replay or agrees_to_replay(question)):
             run.answer(True)
@@ -79,7 +56,7 @@ def plan(
     if question:
         result |= {"status": "paused", "question": question, "resume": f"{command} --replay"}
         tell(f"Paused. To run them again and continue: {result['resume']}")
-    if json:
+    if flags.json:
         print_json(result)
     elif not question:
         show_report(result)

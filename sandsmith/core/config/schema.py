@@ -13,6 +13,7 @@ from sandsmith.core.component import PluginOptions
 from sandsmith.core.config.data import DataConfig
 from sandsmith.core.config.llm import LlmConfig
 from sandsmith.core.config.sandbox import SandboxConfig
+from sandsmith.core.config.validation import ValidatorSettings
 from sandsmith.core.config.values import Location, LogLevel, Names, Positive, absolute
 from sandsmith.core.config.workflows import BuildConfig, ImproveConfig, PlanConfig
 from sandsmith.core.policy import CodePolicy
@@ -23,6 +24,7 @@ class ValidationConfig(PluginOptions):
     sandbox_timeout_seconds: Positive = 120.0
     extra_validators: Names = ()
     cross_check: Literal["required", "if_possible", "off"] = "required"
+    validators: dict[str, ValidatorSettings] = Field(default_factory=dict)
     options: dict[str, dict[str, Any]] = Field(default_factory=dict, repr=False)
 
 

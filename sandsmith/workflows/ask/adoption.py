@@ -10,7 +10,8 @@ from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.table_runner import Call
 from sandsmith.workflows.ask.validation import PROGRAM_CHECKS, findings
-from sandsmith.workflows.repair import STATIC_CHECKS, Draft, in_words
+from sandsmith.workflows.repair import Draft, in_words
+from sandsmith.workflows.validation import STATIC_CHECKS
 
 _ALTERED = Finding(rule="disagreement", message="Its result is not that of the code it replaced.")
 

@@ -16,7 +16,7 @@ from sandsmith.core.validator import (
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.table_runner import Call, why
-from sandsmith.workflows.repair import STATIC_CHECKS, check
+from sandsmith.workflows.validation import STATIC_CHECKS, check, configured_validators
 
 ENTRY_POINT = "run"
 RECIPE_CHECKS = (*STATIC_CHECKS, "output")
@@ -25,7 +25,8 @@ PROGRAM_CHECKS = (*STATIC_CHECKS, "swallowed-errors", "output", "stability", "gr
 
 async def findings(context: Context, job: Job, call: Call, checks: Sequence[str]) -> list[Finding]:
     """Run these validators, and those that the config adds."""
-    runner, validators = await context.runner(job), context.parts.validators(checks)
+    runner = await context.runner(job)
+    validators = configured_validators(context.parts, "ask", checks)
     job.checks = list(validators)
 
     async def run(code: str, prepare: str) -> TrialOutcome:
@@ -46,7 +47,7 @@ async def findings_on_whole_file(context: Context, job: Job, call: Call) -> list
     async def run(code: str, prepare: str) -> TrialOutcome:
         return whole.as_trial()
 
-    offered = context.parts.validators(["output"])
+    offered = configured_validators(context.parts, "ask", ["output"])
     output = {name: validator for name, validator in offered.items() if name == "output"}
     return await _check(context, job, call, output, run)
 

@@ -18,6 +18,7 @@ from sandsmith.workflows.build.paths import refusal
 from sandsmith.workflows.context import Parts, open_offline
 from sandsmith.workflows.safe_text import storable
 from sandsmith.workflows.schemas import list_of, object_of, text_of
+from sandsmith.workflows.validation import configured_validators
 
 _ERRORS_RECALLED = 6
 
@@ -76,7 +77,7 @@ async def provision(context: Context, job: Job) -> tuple[Literal["policy"], str]
     job.registry = bool(settings.registry_for(job.kind))
     require_empty(Path(job.folder))
     certificates(settings)
-    parts.validators(())  # a validator that is missing or badly set up is refused here
+    configured_validators(parts, "build")  # one that is badly set up is refused here
     async with AsyncExitStack() as held:
         box, network = await open_offline(parts, held, preload=())
         health = await kind.check(box)

@@ -9,7 +9,8 @@ from sandsmith.core.validator import Candidate, Finding, ValidationContext, Vali
 from sandsmith.workflows.build.generation import editable
 from sandsmith.workflows.build.job import Job
 from sandsmith.workflows.context import Parts
-from sandsmith.workflows.repair import Draft, check, settle
+from sandsmith.workflows.repair import Draft, settle
+from sandsmith.workflows.validation import ValidatorError, check, configured_validators
 
 _NOT_PYTHON = "const answer: number = { value: 42 } as const;\n"
 
@@ -17,12 +18,12 @@ _NOT_PYTHON = "const answer: number = { value: 42 } as const;\n"
 async def validate(parts: Parts, job: Job) -> list[str]:
     """Check the files that a model wrote, make the fixes that validators offer, and list errors."""
     context = ValidationContext(open_sandbox=parts.sandbox, policy=parts.config.policy)
-    configured = parts.validators(())
+    configured = configured_validators(parts, "build")
     for_python = {"the code policy": _WrittenPolicy(job.files), **configured}
     for_other_files = {
         name: validator
         for name, validator in configured.items()
-        if not await _reads_only_python({name: validator}, context)
+        if not await _reads_only_python(validator, context)
     }
 
     async def checked(validators: Mapping[str, Validator], code: str) -> list[Finding]:
@@ -42,15 +43,17 @@ async def validate(parts: Parts, job: Job) -> list[str]:
     return errors
 
 
-async def _reads_only_python(
-    validator: Mapping[str, Validator], context: ValidationContext
-) -> bool:
+async def _reads_only_python(validator: Validator, context: ValidationContext) -> bool:
     """Say whether a validator objects to text just because it is in another language."""
 
     async def broken_rules(code: str) -> set[str]:
-        return {finding.rule for finding in await check(Candidate(code), validator, context)}
+        return {finding.rule for finding in await validator.check(Candidate(code), context)}
 
-    return bool(await broken_rules(_NOT_PYTHON) - await broken_rules(""))
+    always = await broken_rules("")
+    try:
+        return bool(await broken_rules(_NOT_PYTHON) - always)
+    except ValidatorError:
+        return True
 
 
 class _WrittenPolicy(Validator):

@@ -1,5 +1,6 @@
 """The steps of `improve` that judge a proposal, and the one that ends the run."""
 
+import codecs
 import io
 import re
 import stat
@@ -104,6 +105,8 @@ def _save(path: Path, job: Job) -> Path:
     with suppress(OSError, UnicodeError, SyntaxError), tokenize.open(path) as file:
         if file.read() == job.best.code:
             return path
+        if file.encoding == "utf-8-sig":
+            content = codecs.BOM_UTF8 + job.result.encode()
     if digest_of(path) not in (job.output_was, None):
         other = save_beside(path, content)
         report_warning(f"{path} changed during the run and was left alone. The result is {other}.")

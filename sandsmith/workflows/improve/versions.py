@@ -13,16 +13,10 @@ from sandsmith.workflows.context import BaseContext, Parts
 from sandsmith.workflows.improve import measuring
 from sandsmith.workflows.improve.evidence import Trial
 from sandsmith.workflows.improve.job import ENTRY_POINT, Job, Round, Version
-from sandsmith.workflows.repair import (
-    STATIC_CHECKS,
-    Draft,
-    check,
-    in_words,
-    settle,
-    write_code,
-)
+from sandsmith.workflows.repair import Draft, in_words, settle, write_code
 from sandsmith.workflows.safe_text import storable
 from sandsmith.workflows.saving import check_destination, digest_of
+from sandsmith.workflows.validation import STATIC_CHECKS, check, configured_validators
 
 _ROUNDS_RECALLED = 5
 _VARIED = 0.7
@@ -32,6 +26,7 @@ async def first(context: BaseContext, job: Job) -> tuple[Literal["propose", "fin
     parts, asked = context.parts, job.request
     if asked.initial_code is None and not asked.problem_description.strip():
         raise InputError("There is nothing to improve. Describe a problem, or give code.")
+    configured_validators(parts, "improve")  # one that is badly set up is refused here
     if asked.tests is not None:
         _parse(asked.tests, "The tests are")
     if asked.output_path:
@@ -150,7 +145,8 @@ def _policy(parts: Parts, job: Job) -> CodePolicy:
 
 async def _static(parts: Parts, job: Job, code: str) -> list[Finding]:
     context = ValidationContext(open_sandbox=parts.sandbox, policy=_policy(parts, job))
-    return await check(Candidate(code, job.entry_point), parts.validators(STATIC_CHECKS), context)
+    validators = configured_validators(parts, "improve", STATIC_CHECKS)
+    return await check(Candidate(code, job.entry_point), validators, context)
 
 
 def _dropped(job: Job, code: str) -> list[Finding]:

@@ -17,6 +17,7 @@ from sandsmith.workflows.repair import Draft, in_words, write_code
 from sandsmith.workflows.safe_text import bounded, storable, without_secrets
 from sandsmith.workflows.saving import check_destination
 from sandsmith.workflows.schemas import list_of, object_of, text_of
+from sandsmith.workflows.validation import configured_validators
 
 # Characters of each step.
 _CODE_RECALLED = 2500
@@ -37,6 +38,7 @@ async def provision(context: Context, job: Job) -> tuple[Literal["plan"], str]:
             "plan shows the model what each step prints, and data.share_values is false. "
             "Set it to true, or use ask."
         )
+    configured_validators(context.parts, "plan")  # one that is badly set up is refused here
     job.folder = asked.output_dir or str(config.path("output_dir") / f"plan-{secrets.token_hex(4)}")
     check_destination(Path(job.folder), folder=True)
     job.network = asked.network or config.sandbox.network

@@ -10,7 +10,7 @@ from sandsmith.core.syntax import parsed
 from sandsmith.core.validator import Candidate, Finding, ValidationContext, Validator
 from sandsmith.workflows.context import Parts
 from sandsmith.workflows.plan.job import Job
-from sandsmith.workflows.repair import STATIC_CHECKS, check
+from sandsmith.workflows.validation import STATIC_CHECKS, check, configured_validators
 
 _PIP = re.compile(r"^[%!]?pip3? install\b(.*)$", re.MULTILINE)
 _REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?([=<>~!]=?[\w.*+]+,?)*", re.ASCII)
@@ -58,7 +58,7 @@ async def code_findings(parts: Parts, job: Job, code: str) -> list[Finding]:
     known = {*job.variables, "display"}
     validators = {
         name: _InInterpreter(validator, known, installs)
-        for name, validator in parts.validators(STATIC_CHECKS).items()
+        for name, validator in configured_validators(parts, "plan", STATIC_CHECKS).items()
     }
     policy = policy_for(parts.config, job.installed)
     context = ValidationContext(open_sandbox=parts.sandbox, policy=policy)
