@@ -27,6 +27,9 @@ def closed_url():
         url = f"http://127.0.0.1:{held.getsockname()[1]}"
         for name in ("OLLAMA_HOST", "DMR_BASE_URL", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
             patch.setenv(name, url)
+        for name in [name for name in os.environ if name.startswith("OTEL_")]:
+            patch.delenv(name)
+        patch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url)
         for name in list(os.environ):
             keys = ("OPENAI_API_", "ANTHROPIC_API_", "LANGSMITH_", "LANGCHAIN_")
             if name.startswith(keys):

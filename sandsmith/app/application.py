@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from sandsmith.app.listeners import Listeners
 from sandsmith.app.sandbox_handles import BlockingSandbox, BridgedSandbox
 from sandsmith.app.sandboxes import Sandboxes
 from sandsmith.core.config.loading import load_config, validate
@@ -31,9 +32,11 @@ class Runtime:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.plugins = Plugins(config.plugins.disabled)
-        self.loop = LoopThread()
-        self.sandboxes = Sandboxes(config, self.plugins)
+        self.listeners = Listeners(config, self.plugins)
+        self.loop = LoopThread(self.listeners or None)
+        self.sandboxes = Sandboxes(config, self.plugins, self.listeners)
         self._owned = AsyncExitStack()
+        self._owned.callback(self.listeners.close)
         self._owned.push_async_callback(self.sandboxes.close)
         self._team = Team()
         self._pid = os.getpid()
@@ -66,9 +69,7 @@ class Runtime:
             return await graphs.ask(self, question, data, fresh)
 
     async def open_sandbox(self, mode: str | None, overrides: Mapping[str, Any]) -> Sandbox:
-        settings = self.sandboxes.settings(mode, **overrides)
-        _, backend = await self.sandboxes.choose(settings)
-        return await backend.open(settings.spec())
+        return await self.sandboxes.create(self.sandboxes.settings(mode, **overrides))
 
     def close(self) -> None:
         if os.getpid() != self._pid:  # a forked child has the objects but not the thread

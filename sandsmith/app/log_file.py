@@ -7,11 +7,17 @@ from contextvars import ContextVar
 from logging.handlers import RotatingFileHandler
 
 from sandsmith.core.config.schema import Config
-from sandsmith.core.events import log, report_warning
+from sandsmith.core.events import current_run, log, report_warning
 
 _LARGEST_FILE = 10 * 2**20
 
 _current: ContextVar[logging.Handler | None] = ContextVar("sandsmith_log", default=None)
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        record.run = current_run.get() or "-"
+        return super().format(record)
 
 
 @contextmanager
@@ -26,7 +32,7 @@ def logging_to(config: Config) -> Iterator[None]:
         report_warning(f"Cannot write the log {config.log_file}: {error.strerror}.")
         handler = logging.NullHandler()
     handler.setLevel(config.logging.level)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s"))
+    handler.setFormatter(_Formatter("%(asctime)s %(process)d %(run)s %(levelname)s %(message)s"))
     handler.addFilter(lambda _: _current.get() is handler)
     if log.getEffectiveLevel() > handler.level:
         log.setLevel(handler.level)

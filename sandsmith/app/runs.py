@@ -10,6 +10,7 @@ from langsmith import tracing_context
 from sandsmith.app.graphs import build_graph
 from sandsmith.core.events import Idle, emit
 from sandsmith.workflows.checkpoints import SavedRun
+from sandsmith.workflows.engine import RUN_ID_KEY
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
@@ -23,7 +24,9 @@ class Run:
     def __init__(self, runtime: Runtime, workflow: str, saved: SavedRun) -> None:
         self.id = saved.id
         self._graph = build_graph(runtime, workflow, saved.saver)
-        self._thread: RunnableConfig = {"configurable": {"thread_id": saved.id}}
+        self._thread: RunnableConfig = {
+            "configurable": {"thread_id": saved.id, RUN_ID_KEY: saved.id}
+        }
         self.was_paused = self.question is not None
 
     @property

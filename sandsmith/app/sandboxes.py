@@ -4,6 +4,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from sandsmith.app.listeners import Listeners
+from sandsmith.app.observed_sandbox import ObservedSandbox
 from sandsmith.core.component import install_command
 from sandsmith.core.config.loading import validate
 from sandsmith.core.config.sandbox import SandboxConfig
@@ -18,7 +20,8 @@ from sandsmith.plugins.manager import Plugins
 class Sandboxes:
     """The backends of one application. Each is made once, so that it can stay warm."""
 
-    def __init__(self, config: Config, plugins: Plugins) -> None:
+    def __init__(self, config: Config, plugins: Plugins, listeners: Listeners) -> None:
+        self._listeners = listeners
         self.bound = Bound()
         self._config = config
         self._plugins = plugins
@@ -107,11 +110,17 @@ class Sandboxes:
                     options = {k: v for k, v in options.items() if k in own or k not in theirs}
         return self.backend(name, options)
 
+    async def create(self, settings: SandboxConfig) -> Sandbox:
+        """Return a fresh sandbox, which the caller closes. Every sandbox is opened here."""
+        name, backend = await self.choose(settings)
+        if self._listeners and self._listeners.made:
+            return await ObservedSandbox.open(name, backend, settings.spec())
+        return await backend.open(settings.spec())
+
     @asynccontextmanager
     async def open(self, settings: SandboxConfig) -> AsyncIterator[Sandbox]:
         """Open a fresh sandbox, and close it on every way out."""
-        _, backend = await self.choose(settings)
-        async with self.bound.one(), await backend.open(settings.spec()) as box:
+        async with self.bound.one(), await self.create(settings) as box:
             yield box
 
     async def close(self) -> None:

@@ -42,7 +42,7 @@ class ProgressView:
             self.close()
         elif isinstance(event, StepStarted):
             self._status(Progress(event.name))
-        elif isinstance(event, StepFinished):
+        elif isinstance(event, StepFinished) and event.note:
             self._line(self._summary(event))
         elif isinstance(event, Progress):
             self._status(event)

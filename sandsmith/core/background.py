@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any
 
@@ -29,6 +29,15 @@ class BackgroundProgram:
         await asyncio.sleep(0)
         if self._task.done():
             self._task.result()
+
+    def when_ended(self, callback: Callable[[Result | BaseException], None]) -> None:
+        """For wrappers: have its result, or what was raised in place of one, passed on."""
+
+        def ended(task: "asyncio.Task[Result]") -> None:
+            killed = Result(status="killed", exit_code=_KILLED)
+            callback(killed if task.cancelled() else task.exception() or task.result())
+
+        self._task.add_done_callback(ended)
 
     async def output(self) -> str:
         """Return both streams so far, in the order written. Past the cap, the start is dropped."""

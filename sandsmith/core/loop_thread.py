@@ -10,6 +10,7 @@ from concurrent.futures import CancelledError, Future
 from typing import Any, Generic, TypeVar
 
 from sandsmith.core.errors import SandboxClosedError, SandsmithError
+from sandsmith.core.events import Callback, plugin_listeners
 
 T = TypeVar("T")
 
@@ -21,9 +22,13 @@ class Unreachable(SandboxClosedError):
 
 
 class LoopThread:
-    """An asyncio loop in a daemon thread. Work sent to it keeps the caller's context variables."""
+    """An asyncio loop in a daemon thread. Work sent to it keeps the caller's context variables.
 
-    def __init__(self) -> None:
+    `listeners` hears every event of that work.
+    """
+
+    def __init__(self, listeners: Callback | None = None) -> None:
+        self._listeners = listeners
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(
             target=self._loop.run_forever, name="sandsmith", daemon=True
@@ -65,7 +70,7 @@ class LoopThread:
         elif self._loop.is_closed():
             problem = "This was closed with its Sandsmith object. Open a new one."
         else:
-            return _Job(self._loop, work)
+            return _Job(self._loop, work, self._listeners)
         work.close()
         raise Unreachable(problem)
 
@@ -80,15 +85,22 @@ class LoopThread:
 class _Job(Generic[T]):
     """A task whose `outcome` is set only once it has really ended, even when cancelled."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> None:
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        work: Coroutine[Any, Any, T],
+        listeners: Callback | None,
+    ) -> None:
         self.outcome: Future[T] = Future()
         self._loop = loop
+        self._listeners = listeners
         loop.call_soon_threadsafe(self._start, work)
 
     def cancel(self) -> None:
         self._loop.call_soon_threadsafe(lambda: self._task.cancel())
 
     def _start(self, work: Coroutine[Any, Any, T]) -> None:
+        plugin_listeners.set(self._listeners)
         self._task = self._loop.create_task(self._settle(work))
         self._task.add_done_callback(lambda _: (work.close(), self.outcome.cancel()))
 

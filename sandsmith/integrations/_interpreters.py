@@ -110,8 +110,7 @@ class Interpreters:
             await asyncio.wait(self._closing)
 
     async def _new_sandbox(self) -> Sandbox:
-        _, backend = await self.runtime.sandboxes.choose(self.settings)
-        box = await backend.open(self.settings.spec())
+        box = await self.runtime.sandboxes.create(self.settings)
         try:
             if self._functions:
                 await box.expose(self._functions)

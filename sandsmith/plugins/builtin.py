@@ -1,6 +1,6 @@
 """Announces the built-in validators, recipes, readers and project kinds."""
 
-from sandsmith.core.component import Factory, hookimpl
+from sandsmith.core.component import Factory, hookimpl, install_command
 
 _VALIDATORS = {
     "syntax": ("static:Syntax", "Valid Python, with its entry point and no undefined names"),
@@ -79,5 +79,21 @@ def sandsmith_project_kinds() -> dict[str, Factory]:
         "python": Factory(
             "sandsmith.plugins.projects.python:PythonPackage",
             summary="A Python package, checked by ruff and pytest",
+        ),
+    }
+
+
+@hookimpl
+def sandsmith_listeners() -> dict[str, Factory]:
+    return {
+        "audit": Factory(
+            "sandsmith.plugins.listeners.audit:AuditFile",
+            summary="Records every piece of code that runs, in audit.file",
+        ),
+        "opentelemetry": Factory(
+            "sandsmith.plugins.listeners.opentelemetry:OpenTelemetry",
+            summary="Spans for runs, steps, model calls and sandbox calls",
+            requires=("opentelemetry.sdk", "opentelemetry.exporter.otlp.proto.http"),
+            install=install_command("opentelemetry"),
         ),
     }

@@ -40,6 +40,12 @@ def sandsmith_readers() -> Mapping[str, Factory]:
 
 
 @hookspec
+def sandsmith_listeners() -> Mapping[str, Factory]:
+    """Announce `Listener` classes, chosen by `listeners.enabled`."""
+    return {}
+
+
+@hookspec
 def sandsmith_project_kinds() -> Mapping[str, Factory]:
     """Announce `ProjectKind` classes, chosen by `build --kind`."""
     return {}

@@ -13,7 +13,9 @@ from typing import Any, Literal
 import pluggy
 
 from sandsmith.core.component import CONTRACT_VERSION, Factory
+from sandsmith.core.config.checking import validate
 from sandsmith.core.errors import ConfigError, did_you_mean
+from sandsmith.core.listener import Listener
 from sandsmith.core.model import ModelProvider
 from sandsmith.core.project import ProjectKind
 from sandsmith.core.reader import Reader
@@ -21,7 +23,7 @@ from sandsmith.core.sandbox import SandboxBackend
 from sandsmith.core.validator import Validator
 from sandsmith.plugins import hookspecs
 
-Kind = Literal["sandbox", "model", "validator", "recipe", "reader", "project"]
+Kind = Literal["sandbox", "model", "validator", "recipe", "reader", "project", "listener"]
 
 HOOKS: dict[Kind, str] = {
     "sandbox": "sandsmith_sandboxes",
@@ -30,6 +32,7 @@ HOOKS: dict[Kind, str] = {
     "recipe": "sandsmith_recipes",
     "reader": "sandsmith_readers",
     "project": "sandsmith_project_kinds",
+    "listener": "sandsmith_listeners",
 }
 DISABLED = "it is disabled by plugins.disabled"
 
@@ -39,6 +42,7 @@ _CONTRACTS: dict[Kind, type] = {
     "validator": Validator,
     "reader": Reader,
     "project": ProjectKind,
+    "listener": Listener,
 }
 # A name becomes a folder, and the part of a model's name before the colon.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
@@ -79,6 +83,7 @@ class Plugins:
         self, disabled: Iterable[str] = (), points: Iterable[metadata.EntryPoint] | None = None
     ) -> None:
         self._disabled = {_canonical(name): name for name in disabled}
+        self._objects: dict[tuple[Kind, str], Any] = {}
         self.entries: list[Entry] = []
         self.broken: list[Broken] = []
         self.skipped: list[Broken] = []
@@ -96,6 +101,40 @@ class Plugins:
             except (Exception, SystemExit) as error:
                 self.broken.append(Broken(point.name, owner, f"{type(error).__name__}: {error}"))
         self.entries.sort(key=lambda entry: (list(HOOKS).index(entry.kind), entry.name))
+
+    def add(self, kind: Kind, name: str, plugin: object) -> None:
+        """Take a ready object in place of anything that a package announces under its name."""
+        contract = _CONTRACTS[kind]
+        if not isinstance(plugin, contract):
+            raise ConfigError(
+                f"The {kind} '{name}' must be an instance of a subclass of "
+                f"sandsmith.core.{contract.__name__}, and {plugin!r} is not."
+            )
+        self._objects[kind, name] = plugin
+        self.entries = [e for e in self.entries if (e.kind, e.name) != (kind, name)]
+        self.entries.append(Entry(kind, name, name, "this program", Factory(type(plugin))))
+
+    def given(self, kind: Kind) -> dict[str, Any]:
+        """Return the objects of one kind that `add` took, by name."""
+        return {name: plugin for (each, name), plugin in self._objects.items() if each == kind}
+
+    def make(
+        self, kind: Kind, name: str, options: Mapping[str, Mapping[str, Any]], section: str
+    ) -> Any:
+        """Return a plugin object, made with `options[name]`. `section` is where those are set."""
+        if (kind, name) in self._objects:
+            return self._objects[kind, name]
+        made = self.load(kind, name)
+        return made(validate(made.Options, options.get(name, {}), f"{section}.{name}"))
+
+    def require_known(self, kind: Kind, section: str, names: Iterable[str]) -> None:
+        """Refuse a section whose keys should be the names of plugins, and are not."""
+        if unknown := sorted(set(names) - self.names(kind)):
+            what = {"project": "project kind", "sandbox": "backend"}.get(kind, kind)
+            raise ConfigError(
+                f"Unknown setting '{section}.{unknown[0]}': {section.rpartition('.')[2]} go under "
+                f"a {what}'s name. {did_you_mean(unknown[0], self.names(kind))}"
+            )
 
     def names(self, kind: Kind) -> set[str]:
         return {entry.name for entry in self.entries if entry.kind == kind}

@@ -17,6 +17,7 @@ from langgraph.types import Checkpointer, Command
 
 from sandsmith.core.errors import SandsmithError
 from sandsmith.core.loop_thread import Unreachable
+from sandsmith.core.run_ids import RunScope
 from sandsmith.workflows.context import BaseContext
 from sandsmith.workflows.job import BaseJob
 from sandsmith.workflows.steps import measured
@@ -29,6 +30,8 @@ END: Final = "__end__"
 
 # LangGraph leaves keys with this prefix out of everything that it stores or streams.
 _CONTEXT_KEY = "__pregel_sandsmith_context"
+_RUN_KEY = "__pregel_sandsmith_run"
+RUN_ID_KEY = "__pregel_sandsmith_run_id"  # for a caller whose runs have ids already
 
 
 class Workflow(CompiledStateGraph[Any, Any, Any, Any]):
@@ -43,29 +46,38 @@ class Workflow(CompiledStateGraph[Any, Any, Any, Any]):
         self.new_context = new_context
 
     def stream(self, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
-        context = self.new_context()
+        context, run, config = self._prepare(config)
         try:
-            yield from super().stream(input, _carrying(context, config), **options)
+            yield from super().stream(input, config, **options)
         finally:
             with suppress(Unreachable):  # the application has closed every sandbox
-                context.parts.loop.call(context.close())
+                context.parts.loop.call(_close(context, run))
 
     async def astream(self, input: Any, config: Any = None, **options: Any) -> AsyncIterator[Any]:
-        context = self.new_context()
+        context, run, config = self._prepare(config)
         try:
-            chunks: Any = super().astream(input, _carrying(context, config), **options)
+            chunks: Any = super().astream(input, config, **options)
             async with aclosing(chunks):
                 async for chunk in chunks:
                     yield chunk
         finally:
             with suppress(Unreachable):
-                await context.parts.loop.wait(context.close())
+                await context.parts.loop.wait(_close(context, run))
+
+    def _prepare(self, config: Any) -> tuple[BaseContext, RunScope, RunnableConfig]:
+        """These travel in the config, since the graph's `context` argument is the caller's."""
+        given = config or {}
+        values = given.get("configurable", {})
+        context, run = self.new_context(), RunScope(self.get_name(), values.get(RUN_ID_KEY))
+        values = {**values, RUN_ID_KEY: None, _CONTEXT_KEY: context, _RUN_KEY: run}
+        return context, run, cast(RunnableConfig, {**given, "configurable": values})
 
 
-def _carrying(context: BaseContext, config: RunnableConfig | None) -> RunnableConfig:
-    """The context travels in the config, since the graph's `context` argument is the caller's."""
-    given = config or {}
-    return {**given, "configurable": {**given.get("configurable", {}), _CONTEXT_KEY: context}}
+async def _close(context: BaseContext, run: RunScope) -> None:
+    try:
+        await context.close()
+    finally:
+        run.finish()
 
 
 def assemble(
@@ -89,7 +101,13 @@ def assemble(
     inputs = list(graph.input_schema.__annotations__)
 
     def node(step: Callable[[C, J], Awaitable[tuple[str, str]]]) -> Runnable[Any, Any]:
-        async def run(state: dict[str, Any], context: C) -> Command[str]:
+        async def run(state: dict[str, Any], context: C, scope: RunScope) -> Command[str]:
+            with scope.working():
+                command = await advance(state, context)
+            scope.status = cast(dict[str, Any], command.update).get("status") or scope.status
+            return command
+
+        async def advance(state: dict[str, Any], context: C) -> Command[str]:
             used_up = {}
             if step is steps[0]:
                 job = job_class.begin({k: state[k] for k in inputs if state.get(k) is not None})
@@ -109,11 +127,13 @@ def assemble(
 
         def blocking(state: dict[str, Any], config: RunnableConfig) -> Command[str]:
             context = cast(C, config["configurable"][_CONTEXT_KEY])
-            return context.parts.loop.call(run(state, context))
+            return context.parts.loop.call(run(state, context, config["configurable"][_RUN_KEY]))
 
         async def waiting(state: dict[str, Any], config: RunnableConfig) -> Command[str]:
             context = cast(C, config["configurable"][_CONTEXT_KEY])
-            return await context.parts.loop.wait(run(state, context))
+            return await context.parts.loop.wait(
+                run(state, context, config["configurable"][_RUN_KEY])
+            )
 
         return RunnableLambda(blocking, waiting, name="step")
 

@@ -54,15 +54,18 @@ class Step(BaseModel):
 def measured(name: str) -> Iterator[Step]:
     """Announce a step and account for it. The enclosed work sets its `note`."""
     step, began = Step(name=name), time.monotonic()
+    failure = None
     emit(StepStarted(name))
     try:
         with listening(step.hear):
             yield step
+    except BaseException as error:
+        failure = type(error).__name__
+        raise
     finally:
         step.seconds = time.monotonic() - began
+        emit(StepFinished(**step.model_dump(exclude={"cost", "warnings"}), error=failure))
     log.info("%s: %r (%.2f s)", name, step.note, step.seconds)
-    if step.note:
-        emit(StepFinished(**step.model_dump(exclude={"cost", "warnings"})))
 
 
 def usage_of(steps: Sequence[Step]) -> dict[str, Any]:

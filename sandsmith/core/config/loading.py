@@ -3,15 +3,12 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
+from sandsmith.core.config.checking import validate as validate
 from sandsmith.core.config.env_file import env_file
 from sandsmith.core.config.schema import Config
-from sandsmith.core.errors import ConfigError, did_you_mean
-
-M = TypeVar("M", bound=BaseModel)
+from sandsmith.core.errors import ConfigError
 
 PREFIX = "SANDSMITH_"
 CONFIG_FILE = "sandsmith.yaml"
@@ -42,36 +39,6 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
         merged[key] = merge(merged[key], value) if both else value
     return merged
-
-
-def validate(model: type[M], values: Mapping[str, Any], section: str = "") -> M:
-    """Build `model`, or raise a `ConfigError` naming each bad key. Values are never echoed."""
-    try:
-        return model.model_validate(dict(values))
-    except ValidationError as error:
-        problems = []
-        for item in error.errors():
-            where = [str(part) for part in item["loc"]]
-            key = ".".join(filter(None, [section, *where]))
-            if item["type"] == "extra_forbidden":
-                problems.append(f"Unknown setting '{key}'. {_nearest(model, where)}")
-            elif item["type"] == "model_type":
-                problems.append(f"Bad setting '{key}': it is a section, so it takes keys.")
-            else:
-                problems.append(f"Bad setting '{key}': {item['msg']}.")
-        raise ConfigError(" ".join(problems)) from None
-
-
-def _nearest(model: type[BaseModel], where: list[str]) -> str:
-    for part in where[:-1]:
-        inner = model.model_fields[part].annotation if part in model.model_fields else None
-        if not (isinstance(inner, type) and issubclass(inner, BaseModel)):
-            return ""
-        model = inner
-    hint = did_you_mean(where[-1], model.model_fields)
-    if "options" in model.model_fields:
-        hint += " A plugin's own settings go under 'options'."
-    return hint
 
 
 def _read_yaml(file: Path) -> dict[str, Any]:

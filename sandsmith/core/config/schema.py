@@ -74,6 +74,29 @@ class LoggingConfig(PluginOptions):
     file: Location | None = None
 
 
+class AuditConfig(PluginOptions):
+    """The record of what ran.
+
+    Attributes:
+        file: A JSON Lines file to which every piece of code is added before it runs, and its
+            outcome afterwards. If it cannot be written, the code does not run.
+    """
+
+    file: Location | None = None
+
+
+class ListenersConfig(PluginOptions):
+    """The plugins that hear events.
+
+    Attributes:
+        enabled: The listeners to use, such as `opentelemetry`.
+        options: Each listener's own options, under its name.
+    """
+
+    enabled: Names = ()
+    options: dict[str, dict[str, Any]] = Field(default_factory=dict, repr=False)
+
+
 class PluginsConfig(PluginOptions):
     disabled: Names = ()
 
@@ -99,6 +122,8 @@ class Config(PluginOptions):
     build: BuildConfig = Field(default_factory=BuildConfig)
     paths: PathsConfig = Field(default_factory=PathsConfig)
     logging: LoggingConfig = Field(default_factory=LoggingConfig)
+    audit: AuditConfig = Field(default_factory=AuditConfig)
+    listeners: ListenersConfig = Field(default_factory=ListenersConfig)
     plugins: PluginsConfig = Field(default_factory=PluginsConfig)
 
     def path(self, key: str) -> Path:

@@ -22,7 +22,7 @@ from sandsmith.core.errors import (
     ServiceError,
     TransientError,
 )
-from sandsmith.core.events import ModelCall, emit, report_progress, report_warning
+from sandsmith.core.events import ModelCall, ModelFailed, emit, report_progress, report_warning
 from sandsmith.core.llm.code_watch import CodeWatch, Enough
 from sandsmith.core.llm.replies import AnswerStream, extract_code, json_values, strip_thinking
 from sandsmith.core.llm.token_limits import MaxTokens, TokenLimits, shows_thinking
@@ -323,6 +323,9 @@ async def _once(
             reply = await model.provider.complete(replace(request, on_token=stream or watch))
         except Enough as enough:
             reply = enough.reply
+        except Exception as error:
+            emit(ModelFailed(model.name, type(error).__name__, time.monotonic() - began))
+            raise
     seconds = time.monotonic() - began
     reply = replace(reply, model=reply.model or model.name)
     read, written = reply.usage.input_tokens, reply.usage.output_tokens
@@ -330,7 +333,8 @@ async def _once(
     cost = (read * price.input + written * price.output) / 1e6 if price else None
     log.debug("reply from %s:\n%s", reply.model, reply.text)
     log.info("%s: %d tokens in, %d out, %.2f s", reply.model, read, written, seconds)
-    emit(ModelCall(reply.model, prompt, reply.text, read, written, seconds, cost))
+    call = ModelCall(reply.model, prompt, reply.text, read, written, seconds, cost)
+    emit(replace(call, requested=model.name, stop_reason=reply.stop_reason))
     return reply
 
 

@@ -35,7 +35,7 @@ async def reporting(session: ServerSession) -> AsyncIterator[Callable[[str], Non
     def hear(event: Event) -> None:
         if isinstance(event, StepStarted):
             say(event.name)
-        elif isinstance(event, StepFinished):
+        elif isinstance(event, StepFinished) and event.note:
             say(f"{event.name}: {event.note}")
         elif isinstance(event, Progress):
             share = f": {(event.done or 0) / event.total:.0%}" if event.total else ""

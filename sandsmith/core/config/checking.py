@@ -1,0 +1,40 @@
+"""Checks settings against their model, and explains what is wrong with them."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from sandsmith.core.errors import ConfigError, did_you_mean
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def validate(model: type[M], values: Mapping[str, Any], section: str = "") -> M:
+    """Build `model`, or raise a `ConfigError` naming each bad key. Values are never echoed."""
+    try:
+        return model.model_validate(dict(values))
+    except ValidationError as error:
+        problems = []
+        for item in error.errors():
+            where = [str(part) for part in item["loc"]]
+            key = ".".join(filter(None, [section, *where]))
+            if item["type"] == "extra_forbidden":
+                problems.append(f"Unknown setting '{key}'. {_nearest(model, where)}")
+            elif item["type"] == "model_type":
+                problems.append(f"Bad setting '{key}': it is a section, so it takes keys.")
+            else:
+                problems.append(f"Bad setting '{key}': {item['msg']}.")
+        raise ConfigError(" ".join(problems)) from None
+
+
+def _nearest(model: type[BaseModel], where: list[str]) -> str:
+    for part in where[:-1]:
+        inner = model.model_fields[part].annotation if part in model.model_fields else None
+        if not (isinstance(inner, type) and issubclass(inner, BaseModel)):
+            return ""
+        model = inner
+    hint = did_you_mean(where[-1], model.model_fields)
+    if "options" in model.model_fields:
+        hint += " A plugin's own settings go under 'options'."
+    return hint
