@@ -13,6 +13,9 @@ class ColumnProfile(BaseModel):
         unusual: A text of each form that the column holds, such as "12 (est.)" among "12".
             For dates, examples of how the file writes them, unless that is year first.
         holds_lists: Its cells are lists, such as "[red, blue]" or "red; blue".
+        items: The commonest items of those lists, where it is clear how the cells split.
+        separator: What separates those items, inside any brackets.
+        description: What the file's header says of it below its name, such as a survey's question.
         order: Which way its values run from the first row to the last, if they are sorted.
         problem: Why its cells could not all be read as numbers or dates, and the fix.
         cleanable: The problem is stray cells or mixed units, which code can deal with. Any
@@ -31,6 +34,9 @@ class ColumnProfile(BaseModel):
     order: Literal["ascending", "descending"] | None = None
     problem: str | None = None
     cleanable: bool = False
+    items: list[str] = []
+    separator: str = ""
+    description: str = ""
 
 
 class TableProfile(BaseModel):

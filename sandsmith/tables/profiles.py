@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sandsmith.core.profile import ColumnProfile, TableProfile
+from sandsmith.core.text import examples_of
 from sandsmith.tables.layout import reading
+from sandsmith.tables.lists import find_lists
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,10 +38,12 @@ def load(path: Path, layout: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
 
 
 def describe(name: str, table: pd.DataFrame, warnings: list[str]) -> TableProfile:
-    columns = [_describe_column(table[column], column) for column in table.columns]
+    choices = table.attrs["lists"]
+    columns = [_describe_column(table[key], key, key in choices) for key in table.columns]
     for column in columns:
         column.problem = table.attrs["problems"].get(column.name)
         column.cleanable = column.name in table.attrs["cleanable"]
+        column.description = table.attrs["descriptions"].get(column.name, "")[:MAX_VALUE_LENGTH]
         if column.type == "date":
             column.unusual = table.attrs["spellings"].get(column.name, [])
     has_key = any(column.distinct == len(table) for column in columns)
@@ -48,7 +52,19 @@ def describe(name: str, table: pd.DataFrame, warnings: list[str]) -> TableProfil
         rows=len(table),
         columns=columns,
         repeated_rows=0 if has_key else int(table.duplicated().sum()),
-        warnings=[*warnings, *filter(None, map(_near_duplicates, columns))],
+        warnings=[
+            *warnings,
+            *filter(None, map(_near_duplicates, columns)),
+            *(_note_on_lists(c) for c in columns if c.items and c.name not in choices),
+        ],
+    )
+
+
+def _note_on_lists(column: ColumnProfile) -> str:
+    return (
+        f"Column {column.name!r} holds lists, as text, of items such as "
+        f"{examples_of(column.items[:3])}, separated by {column.separator!r}. Unless the cells "
+        "are split, each whole list counts as one value."
     )
 
 
@@ -64,7 +80,7 @@ def _near_duplicates(column: ColumnProfile) -> str | None:
     return None
 
 
-def _describe_column(series: pd.Series, name: str) -> ColumnProfile:
+def _describe_column(series: pd.Series, name: str, of_choices: bool) -> ColumnProfile:
     from sandsmith.tables.loader.load import column_type
 
     present = series.dropna()
@@ -75,10 +91,15 @@ def _describe_column(series: pd.Series, name: str) -> ColumnProfile:
     if present.empty:
         return column
     if kind == "text":
-        texts = _commonest_first(present)
+        counts = _commonest_first(present)
+        texts = counts.index
         column.values = list(dict.fromkeys(t[:MAX_VALUE_LENGTH] for t in texts[:MAX_TEXT_VALUES]))
         column.unusual = _one_of_each_form(texts)
         column.holds_lists = bool(texts[:MAX_TEXT_VALUES].str.contains(_LIST).mean() > 0.3)
+        commonest = dict(zip(texts[:MAX_TEXT_VALUES], counts, strict=False))
+        if lists := find_lists(commonest, of_choices):
+            column.holds_lists, column.separator = True, lists.separator
+            column.items = [item[:MAX_VALUE_LENGTH] for item, _ in lists.items.most_common(50)]
         return column
     if kind == "date":
         column.minimum, column.maximum = (
@@ -86,7 +107,7 @@ def _describe_column(series: pd.Series, name: str) -> ColumnProfile:
             for moment in (present.min(), present.max())
         )
     elif column.distinct <= MAX_OTHER_VALUES:
-        column.values = [v for v in _commonest_first(present).tolist() if math.isfinite(v)]
+        column.values = [v for v in _commonest_first(present).index.tolist() if math.isfinite(v)]
     if kind in ("integer", "number"):
         # JSON has no infinity.
         column.minimum, column.maximum = (
@@ -100,9 +121,9 @@ def _describe_column(series: pd.Series, name: str) -> ColumnProfile:
     return column
 
 
-def _commonest_first(values: pd.Series) -> pd.Index:
+def _commonest_first(values: pd.Series) -> pd.Series:
     """Ties are sorted by value. In the file's order, the columns' lists would line up as rows."""
-    return values.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+    return values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
 
 
 def _one_of_each_form(texts: pd.Index) -> list[str]:

@@ -36,3 +36,12 @@ def read(tmp_path):
             return Read(*load_table(path, layout, columns))
 
     return read
+
+
+@pytest.fixture
+def column(read):
+    def column(cells, name="v", delimiter=",", **settings):
+        lines = [f'r{number}{delimiter}"{cell}"' for number, cell in enumerate(cells)]
+        return read("\n".join([f"id{delimiter}{name}", *lines]), **settings)
+
+    return column

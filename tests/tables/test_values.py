@@ -7,15 +7,6 @@ import pytest
 DAYS = [datetime(2024, 1, 31), datetime(2024, 2, 3)]
 
 
-@pytest.fixture
-def column(read):
-    def column(cells, name="v", delimiter=",", **settings):
-        lines = [f'r{number}{delimiter}"{cell}"' for number, cell in enumerate(cells)]
-        return read("\n".join([f"id{delimiter}{name}", *lines]), **settings)
-
-    return column
-
-
 @pytest.mark.parametrize(
     "cells",
     [

@@ -4,78 +4,52 @@ A column is converted only if every cell is understood. Otherwise it stays text,
 """
 
 import re
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sandsmith.tables.loader.cells import (
+    DATE_TYPE,
+    TEXT_TYPE,
+    distinct_texts,
+    has_byte,
+    is_among,
+    is_exact,
+    mapped,
+    replaced,
+    without,
+)
 from sandsmith.tables.loader.dates import read_dates, split_date
 from sandsmith.tables.loader.layouts import Cells, Layout, Reading
+from sandsmith.tables.loader.lookalikes import (
+    VERSION_PATTERN,
+    choice_evidence,
+    may_be_choices,
+    may_be_versions,
+    version_evidence,
+)
+from sandsmith.tables.loader.marks import may_hold_marks, without_marks
 from sandsmith.tables.loader.numerals import is_code, read_numbers, split_numeral
-from sandsmith.tables.loader.texts import BOOLEAN_WORDS, GAP_WORDS, NULL_WORDS, PADDING, tidy_text
+from sandsmith.tables.loader.texts import BOOLEAN_WORDS, GAP_WORDS, NULL_WORDS, tidy_text
+from sandsmith.tables.loader.times import (
+    are_times_of_day,
+    holds_times,
+    read_durations,
+    read_times_of_day,
+    time_of_day,
+)
 from sandsmith.tables.loader.vectorized import uniform_moments, uniform_numbers
 from sandsmith.tables.loader.wording import counted, examples_of
 
-TEXT_TYPE = pa.large_string()
-DATE_TYPE = pa.timestamp("us")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]{5,15})?", re.ASCII)
 _PLAIN_NUMBER = re.compile(r"-?(?!0\d)(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _PROVES_POINT = re.compile(r"^-?0\.|\d{4}\.|\.(\d\d?|\d{4,})$")
 _SAMPLED = 200
 _FEW_STRAYS = 10
 _DATE_NAME = re.compile(r"(?<!to.)(?<![a-z])(?:date|datum|fecha)(?![a-z])", re.IGNORECASE)
-
-
-def text_cells(texts: Iterable[str | None]) -> Cells:
-    return pa.chunked_array([pa.array([text or None for text in texts], TEXT_TYPE)])
-
-
-def is_among(cells: Cells, words: Iterable[str]) -> Cells:
-    return pc.is_in(cells, pa.array(list(words), TEXT_TYPE))
-
-
-def _without(cells: Cells, words: Iterable[str]) -> Cells:
-    return pc.if_else(is_among(cells, words), pa.scalar(None, TEXT_TYPE), cells)
-
-
-def _mapped(cells: Cells, old: Any, new: Any) -> Cells:
-    return pc.take(new, pc.index_in(cells, old))
-
-
-def tidy_cells(cells: Cells) -> Cells:
-    """Apply `tidy_text` to every cell, and make the empty ones null."""
-    # As signed bytes, white space and all that is not ASCII come before "!".
-    buffers = (chunk.buffers()[2] for chunk in cells.chunks)
-    lowest = min((np.frombuffer(b, np.int8).min() for b in buffers if b), default=ord("!"))
-    if lowest > ord(" "):
-        return cells
-    if lowest < 0:
-        cells.validate(full=True)  # the CSV reader leaves the check for UTF-8 until here
-        old = pc.unique(cells.filter(pc.invert(pc.string_is_ascii(cells)))).to_pylist()
-        if changed := {text: new for text in old if (new := tidy_text(text)) != text}:
-            lists = (pa.array(list(side), TEXT_TYPE) for side in (changed, changed.values()))
-            cells = pc.coalesce(_mapped(cells, *lists), cells)
-    cells = pc.ascii_trim(cells, PADDING.encode("ascii", "ignore").decode())
-    return _without(cells, [""]) if pc.min(pc.binary_length(cells)).as_py() == 0 else cells
-
-
-def as_series(cells: Cells) -> "pd.Series[Any]":
-    """Hand typed cells to pandas, in the types that pandas code expects."""
-    kinds: dict[Any, Any] = {TEXT_TYPE: pd.StringDtype("pyarrow", np.nan)}
-    if cells.null_count and pa.types.is_boolean(cells.type):
-        kinds[cells.type] = pd.BooleanDtype()
-    elif cells.null_count and cells.type == pa.int64() and not is_exact(cells):
-        kinds[cells.type] = pd.Int64Dtype()
-    series: pd.Series[Any] = cells.to_pandas(
-        pa.system_memory_pool(), types_mapper=kinds.get, use_threads=False
-    )
-    # Arrow lends its memory read-only, and users' code assigns to cells.
-    lent = isinstance(series.dtype, np.dtype) and cells.num_chunks == 1 and not cells.null_count
-    return series.copy() if lent else series
 
 
 def plain_type(sample: list[str], layout: Layout) -> Any:
@@ -95,11 +69,6 @@ def plain_type(sample: list[str], layout: Layout) -> Any:
     return pa.float64() if mark == "point" else None
 
 
-def is_exact(numbers: Cells) -> bool:
-    """Say whether numbers are small enough for a float to hold every whole digit."""
-    return all(abs(bound or 0) < 2**53 for bound in pc.min_max(numbers).as_py().values())
-
-
 class TypedColumn:
     """A column's typed `cells`, with `notes` and perhaps a `problem`, each ending a sentence."""
 
@@ -108,25 +77,86 @@ class TypedColumn:
         self.problem = ""
         self.cleanable = False
         self.spellings: list[str] = []  # of dates, where they are not written as programs do
+        self.holds_lists = False
+        self._name = name
         self._layout = layout
+        self._asked = layout["options"].get("types", {}).get(name)
+        if self._asked == "text" and cells.type != TEXT_TYPE:
+            cells = cells.cast(TEXT_TYPE)
         self.cells = cells
         if cells.type == TEXT_TYPE:
             if missing := layout["options"].get("missing"):
-                cells = _without(cells, map(tidy_text, missing))
-            self.cells = self._infer(cells)
-        if self.cells.type == pa.int64() and _DATE_NAME.search(name):
+                cells = without(cells, map(tidy_text, missing))
+            self.cells = self._typed(cells)
+        if self.cells.type == pa.int64() and _DATE_NAME.search(name) and not self._asked:
             self._read_day_numbers()
 
-    def _infer(self, cells: Cells) -> Cells:
+    def _typed(self, cells: Cells) -> Cells:
         sample = _spread(cells)
+        filled = [text for text in sample if text not in GAP_WORDS]
+        timed = holds_times(filled)
+        if timed and self._asked != "number" and are_times_of_day(texts := distinct_texts(cells)):
+            reading = read_times_of_day(texts, self._name)
+            self.notes += reading.notes
+            return self._as_text(replaced(cells, reading.values) if self.notes else cells, sample)
+        if self._asked == "text" or (not self._asked and self._only_looks_numeric(cells, filled)):
+            return self._as_text(cells, sample)
+        typed = self._infer(cells, sample, read_durations if timed else None)
+        if timed and typed.type != TEXT_TYPE and not self._asked and all(map(time_of_day, filled)):
+            self.notes.append(
+                f"may hold times of day. If so, pass --type {f'{self._name}=text'!r}."
+            )
+        if typed.type == TEXT_TYPE and filled and may_hold_marks(filled):
+            return self._read_marked(cells) or typed
+        return typed
+
+    def _only_looks_numeric(self, cells: Cells, sample: list[str]) -> bool:
+        fix = f"If they are numbers, pass --type {f'{self._name}=number'!r}."
+        if sample and may_be_choices(sample) and has_byte(cells, ","):
+            texts = distinct_texts(without(cells, GAP_WORDS))
+            if found := choice_evidence(texts, self._layout):
+                self.holds_lists = True
+                self.notes.append(f"holds lists of choices, such as {found[0]!r}, as text. {fix}")
+                return True
+        if sample and may_be_versions(sample) and has_byte(cells, "."):
+            distinct = without(pc.unique(cells), GAP_WORDS).drop_null()
+            fitting = pc.all(pc.match_substring_regex(distinct, f"^{VERSION_PATTERN}$")).as_py()
+            if fitting and (found := version_evidence(distinct.to_pylist())):
+                self.notes.append(
+                    f"holds versions or codes, such as {examples_of(found)}, so it is read as "
+                    f"text, whose order is not that of the versions. {fix}"
+                )
+                return True
+        return False
+
+    def _read_marked(self, cells: Cells) -> Cells | None:
+        """Read numbers that have statistical marks among them."""
+        changes = without_marks(distinct_texts(cells), self._layout)
+        if changes is None:
+            return None
+        unmarked = TypedColumn(self._name, replaced(cells, changes), self._layout)
+        if unmarked.cells.type == TEXT_TYPE:
+            return None
+        self.notes, self.problem, self.cleanable = unmarked.notes, "", False
+        if gaps := [text for text, number in changes.items() if number is None]:
+            self._note_missing(cells.filter(is_among(cells, gaps)))
+        if flagged := [text for text, number in changes.items() if number is not None]:
+            count = pc.sum(is_among(cells, flagged)).as_py()
+            self.notes.append(
+                f"has a flag after {counted(count, 'number')} ({examples_of(flagged)}). "
+                "The numbers are read without their flags."
+            )
+        return unmarked.cells
+
+    def _infer(self, cells: Cells, sample: list[str], reader: Any) -> Cells:
         gaps = [text for text in sample if text in GAP_WORDS]
         if not gaps and (plain := self._cast(cells, sample)) is not None:
             return plain
-        if sample and len(gaps) * 2 < len(sample) and _reader_for(sample) is None:
+        if sample and len(gaps) * 2 < len(sample) and not (reader or _reader_for(sample)):
             return self._as_text(cells, sample)
-        present = _without(cells, GAP_WORDS)
+        present = without(cells, GAP_WORDS)
         sample = _spread(present)
-        reader = _reader_for(sample)
+        reader = reader or _reader_for(sample)
         typed = self._cast(present, sample)
         if typed is None and reader is not None:
             typed = self._read(present, sample, reader)
@@ -154,11 +184,12 @@ class TypedColumn:
         if shortcut and (found := shortcut(cells, sample, self._layout)):
             self.notes += found[1]
             return found[0]
-        if reader is read_numbers and any(map(is_code, sample)):
+        keeps_codes = reader is read_numbers and not self._asked
+        if keeps_codes and any(map(is_code, sample)):
             return None
         distinct = pc.unique(cells).drop_null()
         texts = distinct.to_pylist()
-        if reader is read_numbers and any(map(is_code, texts)):
+        if keeps_codes and any(map(is_code, texts)):
             return None
         reading: Reading = reader(texts, self._layout)
         strays = [text for text in texts if text not in reading.values]
@@ -171,14 +202,14 @@ class TypedColumn:
             values = [reading.values[text] for text in texts]
             if reader is read_numbers and any(isinstance(value, float) for value in values):
                 values = [float(value) for value in values]
-            return _mapped(cells, distinct, pa.array(values))
+            return mapped(cells, distinct, pa.array(values))
         return None
 
     def _report_strays(self, cells: Cells, strays: list[str], distinct: int, reader: Any) -> None:
         if reader is _read_booleans or len(strays) > max(_FEW_STRAYS, distinct / 10):
             return  # this is a column of text
         found = is_among(cells, strays)
-        kind = "numbers" if reader is read_numbers else "dates"
+        kind = {read_numbers: "numbers", read_dates: "dates", read_durations: "durations"}[reader]
         first = pc.index(found, True).as_py() + 1
         message = (
             f"holds {kind}, but also {examples_of(strays)} "
@@ -211,7 +242,7 @@ class TypedColumn:
         if words == real:
             return cells
         self._note_missing(found.filter(is_among(found, words - real)))
-        return _without(cells, words - real)
+        return without(cells, words - real)
 
     def _note_missing(self, found: Cells) -> None:
         words = examples_of(pc.unique(found).to_pylist())
@@ -230,7 +261,7 @@ class TypedColumn:
                 days = [datetime.strptime(str(day), "%Y%m%d") for day in distinct.to_pylist()]
             except ValueError:
                 return
-            self.cells = _mapped(self.cells, distinct, pa.array(days))
+            self.cells = mapped(self.cells, distinct, pa.array(days))
             self.notes.append("holds numbers such as 20240131, which are read as dates.")
 
 

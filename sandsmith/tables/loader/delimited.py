@@ -10,51 +10,62 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from sandsmith.tables.loader.columns import TEXT_TYPE, is_exact, plain_type, tidy_cells
+from sandsmith.tables.loader.cells import TEXT_TYPE, is_exact, tidy_cells
+from sandsmith.tables.loader.columns import plain_type
+from sandsmith.tables.loader.edges import EDGE_ROWS
 from sandsmith.tables.loader.errors import TableError
 from sandsmith.tables.loader.files import Content, open_bytes, open_text
 from sandsmith.tables.loader.grid import gather_columns
 from sandsmith.tables.loader.layouts import Cells, Layout
+from sandsmith.tables.loader.lookalikes import may_be_versions
 from sandsmith.tables.loader.records import quotes_hold, split_records
-from sandsmith.tables.loader.rows import may_be_footer, may_hold_other_rows
+from sandsmith.tables.loader.rows import data_rows, may_have_other_ends, may_hold_other_rows
+from sandsmith.tables.loader.texts import tidy_text
 
 _WIDE_ENCODINGS = ("utf-16", "utf-32")
 _BLOCK = 1 << 20
+_FIRST_ROWS = 100
 _MOST_THREADS = 8
 
 
 def read_delimited(
     content: Content, layout: Layout, wanted: list[int], warnings: list[str]
 ) -> dict[int, Cells]:
-    """Return the wanted columns and the first, or all if that is needed to tell data rows apart."""
+    """Return the data rows of the wanted columns and the first, or of all if that was needed."""
     everything = list(range(len(layout["names"])))
     columns = None
     plain = layout["delimiter"] and layout["delimiter"].isascii() and layout["delimiter"] != " "
     lines = _survey(content, layout) if plain and layout["quote"] == '"' else 0
     if lines != 0 and not layout["escape"]:
-        footer = may_be_footer(_last_row(content, layout))
+        head = _first_rows(content, layout)
+        footer = may_have_other_ends(_edge_rows(content, layout, head), layout)
         some = everything if footer else sorted({0, *wanted})
         # Parsing straight into numbers is quickest, and fails on the first cell that is none.
-        if types := {} if footer else _likely_types(content, layout, some, wanted):
+        if types := {} if footer else _likely_types(content, layout, head, some, wanted):
             columns = _read_regular(content, layout, some, types, lines)
         columns = columns or _read_regular(content, layout, some, {}, lines)
         if columns and some != everything and may_hold_other_rows(columns, layout):
             columns = _read_regular(content, layout, everything, {}, lines)
-    return columns or _read_by_line(content, layout, warnings)
+    if columns:
+        return data_rows(columns, layout, warnings)
+    return _read_by_line(content, layout, warnings)
 
 
 def _likely_types(
-    content: Content, layout: Layout, indexes: list[int], wanted: list[int]
+    content: Content, layout: Layout, rows: list[list[str]], indexes: list[int], wanted: list[int]
 ) -> dict[int, Any]:
     """Pick out the columns that start with plain numbers or dates."""
     if layout["options"].get("missing"):
         return {}
-    with open_text(content, layout["encoding"]) as file:
-        lines = islice(file, layout["data_line"] - 1, layout["data_line"] + 100)
-        rows = [row for _, row in split_records(lines, layout, checked=False)]
     types = {}
     for index in indexes:
-        kind = plain_type([row[index] for row in rows if row[index:] and row[index]], layout)
+        sample = [row[index] for row in rows if row[index:] and row[index]]
+        kind = plain_type(sample, layout)
+        # Once 17.10 is parsed as a number, nothing tells it from 17.1.
+        if kind == pa.float64() and may_be_versions(sample):
+            continue
+        if layout["names"][index] in layout["options"].get("types", ()):
+            continue
         # A repeat of a header such as 2024 must not pass for a number.
         numeric_name = plain_type([row[index] for row in layout["header"] if row[index]], layout)
         if kind is not None and numeric_name is None:
@@ -97,13 +108,27 @@ def _read_by_line(content: Content, layout: Layout, warnings: list[str]) -> dict
             raise TableError(f"It is not valid CSV: {error}.") from error
 
 
-def _last_row(content: Content, layout: Layout) -> list[str]:
+def _first_rows(content: Content, layout: Layout) -> list[list[str]]:
+    with open_text(content, layout["encoding"]) as file:
+        records = split_records(islice(file, layout["data_line"] - 1, None), layout, checked=False)
+        filled = (row for _, row in records if any(map(tidy_text, row)))
+        return list(islice(filled, _FIRST_ROWS))
+
+
+def _edge_rows(content: Content, layout: Layout, head: list[list[str]]) -> list[list[str]]:
+    """Return some filled rows from each end of the file, or none if its end cannot be found."""
     if layout["encoding"].startswith(_WIDE_ENCODINGS):
         return []
-    with open_bytes(content) as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - 65536))
-        lines = file.read().decode(layout["encoding"], "replace").rstrip().splitlines()
-    return next(split_records(lines[-1:], layout), (0, []))[1]
+    tail = head[EDGE_ROWS:]
+    if len(head) == _FIRST_ROWS:
+        with open_bytes(content) as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _BLOCK // 8))
+            lines = file.read().decode(layout["encoding"], "replace").splitlines()
+        records = split_records(lines[1:][-_FIRST_ROWS:], layout, checked=False)
+        tail = [row for _, row in records if any(map(tidy_text, row))]
+    width = len(layout["names"])
+    rows = [*head[:EDGE_ROWS], *tail[-EDGE_ROWS:]]
+    return [[*map(tidy_text, row), *[""] * width][:width] for row in rows]
 
 
 def _survey(content: Content, layout: Layout) -> int | None:

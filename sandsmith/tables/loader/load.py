@@ -8,12 +8,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from sandsmith.tables.loader.columns import (
-    TypedColumn,
-    as_series,
-    text_cells,
-    tidy_cells,
-)
+from sandsmith.tables.loader.cells import as_series, text_cells, tidy_cells
+from sandsmith.tables.loader.columns import TypedColumn
 from sandsmith.tables.loader.delimited import read_delimited
 from sandsmith.tables.loader.documents import read_document
 from sandsmith.tables.loader.errors import TableError, check_limit
@@ -21,7 +17,7 @@ from sandsmith.tables.loader.files import Content, FilePath, unpacked
 from sandsmith.tables.loader.grid import gather_columns
 from sandsmith.tables.loader.layouts import LAYOUT_VERSION, Cells, Layout
 from sandsmith.tables.loader.numerals import split_numeral
-from sandsmith.tables.loader.rows import data_rows
+from sandsmith.tables.loader.rows import notes_on_last_value
 from sandsmith.tables.loader.texts import is_unnamed, unique_names
 from sandsmith.tables.loader.typed import read_database, read_parquet
 from sandsmith.tables.loader.workbook import (
@@ -45,6 +41,8 @@ def load_table(
 
     `attrs["problems"]` maps each column that could not be read to the reason and the fix.
     `attrs["cleanable"]` lists those of them that only have stray cells or mixed units.
+    `attrs["descriptions"]` has what the header says of a column below its name.
+    `attrs["lists"]` names the columns that hold lists of numbered choices.
     `attrs["spellings"]` has examples of how the file writes each column of dates.
     With `columns`, the table has the same rows but only those of the columns that exist.
     """
@@ -65,7 +63,9 @@ def load_table(
         raise TableError("It is nested too deeply to be a table.") from None
     rows = len(next(iter(found.values())))
     check_limit(rows, "max_rows", layout["options"])
-    series, spellings, cleanable = {}, {}, []
+    series, spellings, cleanable, lists = {}, {}, [], []
+    for name in layout["options"].get("types", {}).keys() - {*found, *layout.get("names", ())}:
+        warnings.append(f"--type names {name!r}, which is not a column of this table.")
     for name in list(found):
         cells = found.pop(name)  # so that each column's texts are freed once it is typed
         if wanted is not None and name not in wanted:
@@ -73,15 +73,21 @@ def load_table(
         if layout.get("header") and is_unnamed(name) and cells.null_count == rows:
             continue
         column = TypedColumn(name, cells, layout)
+        if "header" in layout and "footer_rows" not in layout["options"]:
+            column.notes += notes_on_last_value(column.cells)
         series[name] = as_series(column.cells)
         spellings[name] = column.spellings
         warnings += [f"Column {name!r} {note}" for note in column.notes]
+        if column.holds_lists:
+            lists.append(name)
         if column.cleanable and name not in problems:
             cleanable.append(name)
         if column.problem:
             problems[name] = f"Column {name!r} {column.problem}"
     table = pd.DataFrame(series, index=pd.RangeIndex(rows), copy=False)
     table.attrs["problems"] = {name: why for name, why in problems.items() if name in series}
+    table.attrs["descriptions"] = layout.get("descriptions", {})
+    table.attrs["lists"] = lists
     table.attrs["cleanable"] = cleanable
     table.attrs["spellings"] = {name: texts for name, texts in spellings.items() if texts}
     return table, warnings
@@ -108,7 +114,7 @@ def _read_columns(
     if layout["format"] in WORKBOOK_FORMATS:
         found = _read_sheet(content, layout, warnings, problems)
     else:
-        found = data_rows(read_delimited(content, layout, indexes, warnings), layout, warnings)
+        found = read_delimited(content, layout, indexes, warnings)
     return {names[index]: cells for index, cells in found.items()}
 
 
@@ -139,7 +145,7 @@ def _read_sheet(
                         row[index] = text
                 yield number, row
 
-        columns = data_rows(gather_columns(filled(), layout, warnings), layout, warnings)
+        columns = gather_columns(filled(), layout, warnings)
     for index in uncomputed & {index for index, cells in columns.items() if cells.null_count}:
         problems[names[index]] = (
             f"Column {names[index]!r} has formulas that were never computed. "

@@ -23,6 +23,8 @@ _NUMERAL = re.compile(
     rf"(?P<minus>-)?(?: ?(?P<suffix>{UNIT_PATTERN})| (?P<letter>[gmlLshtV]))?(?P<close>\))?"
 )
 _INFINITY = re.compile(r"[-+]?inf(?:inity)?", re.IGNORECASE | re.ASCII)
+# A footnote's number, which normalising would make one more digit.
+_RAISED_DIGIT = re.compile(r"[0-9] ?[⁰¹²³⁴-⁹]")
 _SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _GROUPS = r"[1-9]\d{{0,2}}(?:[{0}' ]\d{{3}})+"
 _DIGITS = {
@@ -38,6 +40,8 @@ Numeral = tuple[str, str, str, str]
 def split_numeral(text: str) -> Numeral | None:
     """Return the sign, digits, exponent and unit of a number, or None for any other text."""
     if not text.isascii():
+        if _RAISED_DIGIT.search(text):
+            return None
         text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
     match = _NUMERAL.fullmatch(text) if len(text) < 64 else None
     if match is None:
@@ -82,6 +86,7 @@ def read_numbers(texts: Iterable[str], layout: Layout) -> Reading:
         elif _INFINITY.fullmatch(text):
             reading.values[text] = float(text)
     units = sorted({numeral[3] for numeral in numerals.values()} - {""})
+    units = [unit for unit in units if len(unit) < 2 or f"{unit}s" not in units]  # 1 year, 2 years
     mark = _choose_mark(numerals, units, layout, reading)
     for text, (sign, digits, power, _) in numerals.items():
         if _DIGITS[mark].fullmatch(digits):

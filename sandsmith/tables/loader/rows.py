@@ -1,12 +1,15 @@
 """Leaves out the rows of a sheet or text file that are not data, and reports each kind."""
 
 import re
+from collections.abc import Callable
 from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sandsmith.tables.loader.columns import TEXT_TYPE, TypedColumn, is_among
+from sandsmith.tables.loader.cells import TEXT_TYPE, is_among
+from sandsmith.tables.loader.columns import TypedColumn
+from sandsmith.tables.loader.edges import EDGE_ROWS, odd_rows, possible_total_columns
 from sandsmith.tables.loader.layouts import Cells, Layout
 from sandsmith.tables.loader.wording import counted, examples_of
 
@@ -26,10 +29,12 @@ _FOOTNOTE = re.compile(
 _MOST_FOOTNOTES = 20
 
 
-def may_be_footer(row: list[str]) -> bool:
-    """Say whether a last row needs a closer look, for which every column must be read."""
-    filled = [cell for cell in row if cell.strip()]
-    return len(filled) <= 1 or _TOTAL.search(filled[0]) is not None
+def may_have_other_ends(sample: list[list[str]], layout: Layout) -> bool:
+    """Say whether the rows at the table's ends need a closer look, which needs every column."""
+    filled = list(filter(None, sample[-1])) if sample else []
+    if len(filled) <= 1 or _TOTAL.search(filled[0]) or layout["options"].get("footer_rows"):
+        return True
+    return bool(odd_rows(sample) or possible_total_columns(sample, layout))
 
 
 def may_hold_other_rows(columns: dict[int, Cells], layout: Layout) -> bool:
@@ -55,25 +60,45 @@ def _equal_to(row: list[str], columns: dict[int, Cells]) -> Cells:
     return pc.fill_null(same, False)
 
 
-def data_rows(columns: dict[int, Cells], layout: Layout, warnings: list[str]) -> dict[int, Cells]:
-    """Return the columns without blank rows, repeats of the header, footnotes and a total."""
+def data_rows(
+    columns: dict[int, Cells], layout: Layout, warnings: list[str], short: Cells = None
+) -> dict[int, Cells]:
+    """Return the columns without blank rows, repeats of the header, notes, totals and balances.
+
+    `short` has the line number of each row that had too few cells, and null for the others.
+    """
+
+    def keep(choose: Callable[[Cells], Cells]) -> None:
+        nonlocal columns, short
+        columns = {index: choose(cells) for index, cells in columns.items()}
+        short = short and choose(short)
 
     def leave_out(unwanted: Cells, what: str) -> None:
-        nonlocal columns
         if count := pc.sum(unwanted).as_py():
             kept = pc.invert(unwanted)
-            columns = {index: cells.filter(kept) for index, cells in columns.items()}
+            keep(lambda cells: cells.filter(kept))
             warnings.append(f"Left out {counted(count, what)}.")
 
+    earlier = len(warnings)
     if all(cells.null_count for cells in columns.values()):
         leave_out(_blank(columns), "blank row")
     if len(columns) > 1:
         for row in layout["header"]:
             leave_out(_equal_to(row, columns), "repeated header row")
     texts = all(cells.type == TEXT_TYPE for cells in columns.values())  # as with any footer
-    if texts and len(columns) == len(layout["names"]) > 1:
+    if (given := layout["options"].get("footer_rows")) is not None:
+        keep(lambda cells: cells.slice(0, max(len(cells) - given, 0)))
+    elif texts and len(columns) == len(layout["names"]) > 1:
         end = _end_of_data(columns, layout, warnings)
-        columns = {index: cells.slice(0, end) for index, cells in columns.items()}
+        keep(lambda cells: cells.slice(0, end))
+        start, stop = _between_summaries(columns, layout, warnings)
+        keep(lambda cells: cells.slice(start, stop - start))
+    if lines := short and short.drop_null().to_pylist():
+        warnings.insert(
+            earlier,
+            f"Found {counted(len(lines), 'row')} with too few cells (line {examples_of(lines)}). "
+            "The last cells are read as missing.",
+        )
     first = columns[0]
     if first.type == TEXT_TYPE and (count := pc.sum(is_among(first, _TOTAL_LABELS)).as_py()):
         warnings.append(
@@ -114,11 +139,69 @@ def _end_of_data(columns: dict[int, Cells], layout: Layout, warnings: list[str])
     return end
 
 
+def _between_summaries(
+    columns: dict[int, Cells], layout: Layout, warnings: list[str]
+) -> tuple[int, int]:
+    """Return where the data starts and stops, between balances or totals under any label."""
+    count = len(columns[0])
+    places = [*range(min(count, EDGE_ROWS)), *range(max(EDGE_ROWS, count - EDGE_ROWS), count)]
+    if not places:
+        return 0, 0
+    taken = (cells.take(places).fill_null("").to_pylist() for cells in columns.values())
+    sample = list(map(list, zip(*taken, strict=True)))
+
+    def adding_up(indexes: list[int], stop: int) -> int:
+        return sum(_adds_up(columns[index].slice(0, stop), layout) for index in indexes)
+
+    def label(place: int) -> str:
+        return str(next(filter(None, sample[place])))
+
+    odd = odd_rows(sample)
+    start, stop = 0, count
+    for row in odd:
+        if row.place == start and row.is_summary:
+            start += 1
+    for row in reversed(odd):
+        if row.place != stop - count - 1:
+            break
+        sums = adding_up(row.numbers, stop) if stop > 3 else 0
+        if row.is_summary or sums * 2 > len(row.numbers) or sums > 1:
+            stop -= 1
+        elif row.lacks == "date" and row.numbers and stop > 3:
+            warnings.append(
+                f"Kept the last row, {examples_of([label(row.place)])}, though only it has no "
+                f"date. If it is a balance or a total, pass --footer-rows {-row.place}."
+            )
+    if stop == count and adding_up(possible_total_columns(sample, layout), stop) > 1:
+        stop -= 1
+    if left_out := [label(place) for place in (*range(start), *range(stop - count, 0))]:
+        warnings.append(
+            f"Left out {counted(len(left_out), 'row')} with a balance or a total, and not data: "
+            f"{examples_of(left_out)}. --footer-rows 0 keeps every row."
+        )
+    return start, stop
+
+
 def _adds_up(cells: Cells, layout: Layout) -> bool:
-    numbers = TypedColumn("", cells, layout).cells
+    # The total of rounded figures may be a little off.
+    return _ends_in_sum(TypedColumn("", cells, layout).cells, 0.005)
+
+
+def _ends_in_sum(numbers: Cells, tolerance: float) -> bool:
     if numbers.type not in (pa.int64(), pa.float64()):
         return False
-    numbers = numbers.cast(pa.float64(), safe=False)
     last, rest = numbers[-1].as_py(), pc.sum(numbers[:-1]).as_py()
-    # The total of rounded figures may be a little off.
-    return bool(last and rest and abs(last - rest) <= abs(rest) * 0.005)
+    return bool(last and rest and abs(last - rest) <= abs(rest) * tolerance)
+
+
+def notes_on_last_value(cells: Cells) -> list[str]:
+    """Point out a total in a row that looks like any other. Small numbers add up by chance."""
+    if len(cells) - cells.null_count < 4 or not _ends_in_sum(cells, 1e-12):
+        return []
+    last = cells[-1].as_py()
+    if len(f"{abs(last):.10g}".strip("0.")) < 3 or pc.index(cells, last).as_py() < len(cells) - 1:
+        return []
+    return [
+        f"ends in {last:.10g}, which is the sum of the values above it. "
+        "If that row is a total or a balance, pass --footer-rows 1."
+    ]

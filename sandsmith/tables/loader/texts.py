@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from typing import Any
 
 # These mean "missing" in any column.
@@ -55,4 +55,6 @@ def native_text(value: Any, options: dict[str, Any]) -> str:
         return text.replace(".", ",") if options.get("decimal") == "comma" else text
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
+    if isinstance(value, timedelta) and not value.days:
+        return f"0 days, {value}"  # so that it is not taken for a time of day
     return "" if value is None else str(value)

@@ -1,13 +1,14 @@
 """Reads the formats that store each value's type: Parquet and SQLite."""
 
 import json
+from datetime import timedelta
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sandsmith.tables.loader.columns import DATE_TYPE, TEXT_TYPE, text_cells, tidy_cells
+from sandsmith.tables.loader.cells import DATE_TYPE, TEXT_TYPE, text_cells, tidy_cells
 from sandsmith.tables.loader.database import open_database, stored_rows
 from sandsmith.tables.loader.errors import TableError
 from sandsmith.tables.loader.files import Content, open_bytes
@@ -108,4 +109,4 @@ def _spelled(value: Any) -> str | None:
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, bytes):
         return value.decode("utf-8", "backslashreplace")
-    return None if value is None else str(value)
+    return native_text(value, {}) if isinstance(value, timedelta) or value is None else str(value)

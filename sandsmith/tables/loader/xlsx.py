@@ -6,6 +6,7 @@ not know. So only its readers of the list of sheets and of a row are used.
 
 import re
 from collections.abc import Iterator
+from datetime import datetime, time, timedelta
 from typing import Any, BinaryIO
 from xml.etree import ElementTree
 
@@ -14,7 +15,19 @@ _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _UNCOMPUTED = re.compile(
     rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 )
+_CLOCK_FORMAT = re.compile(r"[hm]{1,2}(:[ms]{2}){1,2}(\.0+)?(;@)?", re.IGNORECASE)
 _LAST_ROW = 1 << 20
+
+
+def _past_a_day(moment: datetime, days: float) -> datetime | timedelta:
+    """A cell that shows 6:00 may hold 30 hours, or a whole date and time."""
+    return timedelta(seconds=round(days * 86_400, 3)) if days < 1000 else moment
+
+
+def _on_twelve_hour_clock(moment: time) -> str:
+    """Spell a time as its cell shows it, so that 1:30 AM is not taken for a duration."""
+    half = "AM" if moment.hour < 12 else "PM"
+    return f"{moment.hour % 12 or 12}{moment.isoformat()[2:]} {half}"
 
 
 class XlsxBook:
@@ -58,10 +71,13 @@ class XlsxBook:
     def rows(self, title: str) -> Iterator[list[Any]]:
         """Yield the values of every row from the first."""
         from openpyxl.styles.numbers import is_date_format, is_timedelta_format
+        from openpyxl.utils.datetime import to_excel
         from openpyxl.worksheet._reader import WorkSheetParser
 
         formats = dict(enumerate(self._formats))
         padded = {style: len(code) for style, code in formats.items() if re.fullmatch("00+", code)}
+        clocks = {style for style, code in formats.items() if _CLOCK_FORMAT.fullmatch(code)}
+        halves = {style for style, code in formats.items() if "AM/PM" in code.upper()}
         parser = WorkSheetParser(
             None,
             self._strings,
@@ -81,6 +97,10 @@ class XlsxBook:
                 if (value := cell["value"]) is not None:
                     if type(value) is int and cell["style_id"] in padded:
                         value = str(value).zfill(padded[cell["style_id"]])
+                    elif isinstance(value, datetime) and cell["style_id"] in clocks:
+                        value = _past_a_day(value, to_excel(value, self._epoch))
+                    elif isinstance(value, time) and cell["style_id"] in halves:
+                        value = _on_twelve_hour_clock(value)
                     row += [None] * (cell["column"] - len(row))
                     row[cell["column"] - 1] = value
             yield row

@@ -22,7 +22,7 @@ Packing = list[dict[str, str]]
 
 _LOADER_OPTIONS = (
     *("sheet", "decimal", "date_order", "missing", "skip_bad_rows"),
-    *("max_rows", "max_columns"),
+    *("types", "max_rows", "max_columns"),
 )
 _DATABASE_OPTIONS = ("max_file_mb", "view_seconds")
 _DEEPEST_PACKING = 2
@@ -95,6 +95,8 @@ class Contents:
 
     def _layout(self, packing: Packing, *more: str) -> Layout:
         kept = {k: self._options[k] for k in (*_LOADER_OPTIONS, *more) if self._options.get(k)}
+        if self._options.get("footer_rows") is not None:
+            kept["footer_rows"] = self._options["footer_rows"]
         layout: Layout = {"version": LAYOUT_VERSION, "options": kept, "hints": {}, "warnings": []}
         if _is_in_zip(packing):
             kept.pop("sheet", None)  # it named the member, and not a list in its JSON
@@ -207,7 +209,7 @@ def _sniff_sheet(book: Workbook, options: dict[str, Any], layout: Layout) -> Non
 
 
 def _sniff_parquet(content: Content, options: dict[str, Any], layout: Layout) -> None:
-    import pyarrow.parquet as parquet
+    from pyarrow import parquet, types
 
     try:
         with open_bytes(content) as file:
@@ -223,3 +225,7 @@ def _sniff_parquet(content: Content, options: dict[str, Any], layout: Layout) ->
     unpacked = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
     check_limit(unpacked / 1e6, "max_file_mb", options)
     layout.update(format="parquet", names=unique_names(names), stored_names=names)
+    clocks = {field.name for field in stored.schema_arrow if types.is_time(field.type)}
+    for name, stored_name in zip(layout["names"], names, strict=True):
+        if stored_name in clocks:  # a time of day, however much it looks like a duration
+            layout["options"]["types"] = {name: "text", **layout["options"].get("types", {})}

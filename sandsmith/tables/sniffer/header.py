@@ -8,10 +8,9 @@ from collections import Counter
 from itertools import pairwise
 from typing import Any
 
-from sandsmith.tables.loader.dates import split_date
 from sandsmith.tables.loader.errors import TableError
-from sandsmith.tables.loader.numerals import UNIT_PATTERN, split_numeral
-from sandsmith.tables.loader.texts import BOOLEAN_WORDS, GAP_WORDS
+from sandsmith.tables.loader.kinds import cell_kind
+from sandsmith.tables.loader.numerals import UNIT_PATTERN
 
 Row = list[str]
 
@@ -20,16 +19,6 @@ _MOST_HEADER_ROWS = 4
 # A line under the names, or dashes in place of units.
 _RULE = r":?[-=][-=:]*"
 _UNIT = re.compile(rf"[(\[].*[)\]]|(?:in )?(?:{UNIT_PATTERN}|[gmlLshtVK])(?:/\w{{1,3}})?")
-
-
-def _cell_kind(text: str) -> str | None:
-    if text in GAP_WORDS:
-        return None
-    if split_numeral(text):
-        return "number"
-    if text.lower() in BOOLEAN_WORDS:
-        return "boolean"
-    return "date" if split_date(text) or re.fullmatch(r"\d\d?(:\d\d){1,2}", text) else "text"
 
 
 def row_extent(row: Row) -> int:
@@ -56,7 +45,7 @@ class _Body:
         self.extent = sorted(map(row_extent, self.rows))[len(self.rows) // 2]
         self.kinds: dict[int, str] = {}
         for index in range(max(map(len, self.rows))):
-            kinds = Counter(filter(None, map(_cell_kind, self.column(index))))
+            kinds = Counter(filter(None, map(cell_kind, self.column(index))))
             typed = next((kind for kind, _ in kinds.most_common() if kind != "text"), None)
             if typed and kinds[typed] * 2 >= kinds.total():
                 self.kinds[index] = typed
@@ -72,7 +61,7 @@ class _Body:
         labels: dict[int, str] = {}
         values: dict[int, str] = {}
         for index, kind in self.kinds.items():
-            if index < len(row) and (found := _cell_kind(row[index])):
+            if index < len(row) and (found := cell_kind(row[index])):
                 (values if found == kind else labels)[index] = row[index]
         return labels, values
 
@@ -124,6 +113,10 @@ def find_header(rows: list[Row], options: dict[str, Any]) -> tuple[int, int]:
         if not _continues_header(rows[start:end], rows[end], body):
             break
         end += 1
+    # A survey of words alone has no numbers to show where its header ends, but its metadata does.
+    for below in range(end, min(len(rows) - 1, start + _MOST_HEADER_ROWS)):
+        if _is_metadata(rows[below]) and not any(map(_is_metadata, body.rows[-1:])):
+            end = below + 1
     if skipped is None and start and _is_groups(rows[start - 1], rows[start]):
         start -= 1
     return start, end
@@ -187,16 +180,38 @@ def _continues_header(header: list[Row], row: Row, body: _Body) -> bool:
     # A first row of "Bob, absent" is data, and its stray word is reported later.
     if len(labels) < len(body.kinds):
         return False
-    return len(set(labels.values())) > 2 or not _can_name(header[-1])
+    asks = any(" " in text and text.endswith("?") for text in labels.values())
+    return asks or len(set(labels.values())) > 2 or not _can_name(header[-1])
 
 
 def _is_units(row: Row) -> bool:
     return sum(bool(_UNIT.fullmatch(cell)) for cell in row) * 2 >= _filled(row) > 0
 
 
+def _is_metadata(row: Row) -> bool:
+    return _filled(row) > 1 and all(re.fullmatch(r'\{".*\}', cell) for cell in row if cell)
+
+
+def header_descriptions(header: list[Row]) -> Row:
+    """Return the second row, if the first names each column and the second explains the names."""
+    rows = [row for row in header if not _is_metadata(row)]
+    if len(rows) != 2 or rows[0] == rows[1] or _is_units(rows[1]):
+        return []
+    names, below = rows
+    if not _can_name(names) or row_extent(names) < row_extent(below):
+        return []
+    repeats = any(a and a == b for a, b in zip(names, below, strict=False))
+    terse = not any(name.count(" ") >= 3 for name in names)
+    sentences = terse and any(cell.count(" ") >= 3 or cell.endswith("?") for cell in below)
+    return below if len(rows) < len(header) or repeats or sentences else []
+
+
 def header_names(header: list[Row], width: int) -> list[str]:
     """Name columns from the header's rows, each `width` long. Repeats are not yet numbered."""
-    rows = [row for row in header if not re.fullmatch(_RULE, "".join(row))] or header
+    if header_descriptions(header):
+        return header[0]
+    rows = [row for row in header if not re.fullmatch(_RULE, "".join(row))]
+    rows = [row for row in rows if not _is_metadata(row)] or header
     rows = list({tuple(row): row for row in rows}.values())
     used = max(map(row_extent, rows), default=0)
     enough = [row for row in rows if _can_name(row) and row_extent(row) == used]

@@ -5,10 +5,18 @@ from typing import Any
 
 from sandsmith.tables.loader.dates import proven_orders, split_date
 from sandsmith.tables.loader.layouts import Layout
+from sandsmith.tables.loader.lookalikes import choice_evidence, version_evidence
+from sandsmith.tables.loader.marks import may_hold_marks, without_flag
 from sandsmith.tables.loader.numerals import proven_marks, split_numeral
-from sandsmith.tables.loader.texts import tidy_text, unique_names
+from sandsmith.tables.loader.texts import GAP_WORDS, tidy_text, unique_names
 from sandsmith.tables.loader.wording import counted, examples_of
-from sandsmith.tables.sniffer.header import Row, find_header, header_names, row_extent
+from sandsmith.tables.sniffer.header import (
+    Row,
+    find_header,
+    header_descriptions,
+    header_names,
+    row_extent,
+)
 
 SAMPLE_ROWS = 500
 _HINT_CELLS = 1500
@@ -38,8 +46,11 @@ def place_table(
         header=header,
         skip_rows=numbers[start] - 1,
         data_line=numbers[end],
-        hints=_find_hints(body),
+        hints=_find_hints(body, layout),
     )
+    if descriptions := header_descriptions(header):
+        described = zip(layout["names"], descriptions, strict=True)
+        layout["descriptions"] = {name: text for name, text in described if text not in ("", name)}
     if options.get("skip_rows") is None and (above := [row for row in rows[:start] if any(row)]):
         first = examples_of([next(filter(None, above[0]))])
         warn(
@@ -64,18 +75,23 @@ def _has_row_names(body: list[Row]) -> bool:
     return len(body) > 1 and all(row[0] == str(n) and row[-1] for n, row in enumerate(body, 1))
 
 
-def _find_hints(body: list[Row]) -> dict[str, str]:
-    """Note the decimal mark and date order that the file proves, for columns that prove none."""
+def _find_hints(body: list[Row], layout: Layout) -> dict[str, str]:
+    """Note the conventions that some columns prove, for the columns that prove none."""
     rows = body[: _HINT_CELLS // max(map(len, body), default=1) + 1]
     marks: set[str] = set()
     orders: set[str] = set()
+    statistical: set[str] = set()
     for index in range(max(map(len, rows), default=0)):
         texts = {row[index] for row in rows if index < len(row) and row[index]}
-        texts = {text for text in texts if not text.isdigit()}
+        if choice_evidence(texts - GAP_WORDS, layout) or version_evidence(texts - GAP_WORDS):
+            continue
+        if any(text[0] == ":" for text in texts) and may_hold_marks(list(texts)):
+            statistical.add(":")
+        texts = {without_flag(text) for text in texts if not text.isdigit()}
         numerals = list(filter(None, map(split_numeral, texts)))
         if len(numerals) * 2 > len(texts):
             marks.update(proven_marks(numerals))
         else:
             orders |= proven_orders(filter(None, map(split_date, texts)))
-    found = {"decimal": marks, "date_order": orders}
+    found = {"decimal": marks, "date_order": orders, "marks": statistical}
     return {key: values.pop() for key, values in found.items() if len(values) == 1}
