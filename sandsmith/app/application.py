@@ -14,6 +14,7 @@ from sandsmith.app.sandbox_handles import BlockingSandbox, BridgedSandbox
 from sandsmith.app.sandboxes import Sandboxes
 from sandsmith.core.config.loading import load_config, validate
 from sandsmith.core.config.schema import Config
+from sandsmith.core.errors import InputError
 from sandsmith.core.loop_thread import LoopThread
 from sandsmith.core.sandbox import Sandbox
 from sandsmith.core.turns import Team
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from sandsmith.app.models import Models
     from sandsmith.app.parts import ConfiguredParts
     from sandsmith.workflows.ask.answer import Answer
+    from sandsmith.workflows.ask.job import Earlier
+    from sandsmith.workflows.ask.sources import Data
 
 
 class Runtime:
@@ -57,16 +60,33 @@ class Runtime:
 
     @cached_property
     def ask_graph(self) -> Any:
-        from sandsmith.app.graphs import build_graph
+        from sandsmith.workflows.ask.graph import build
 
-        return build_graph(self, "ask")
+        return build(self.parts, raising=True)
 
-    async def ask(self, question: str, data: str | os.PathLike[str], fresh: bool = False) -> Answer:
+    async def ask(
+        self,
+        question: str,
+        data: Data,
+        *,
+        fresh: bool = False,
+        notes: str = "",
+        earlier: Earlier | None = None,
+    ) -> Answer:
         """Answer a question. Those that are asked at once share the tools that they make."""
-        from sandsmith.app import graphs
+        from sandsmith.workflows.ask.answer import answer_from
+        from sandsmith.workflows.ask.stored_tools import repeated
 
+        inputs = {"user_query": question, "data_path": data, "fresh": fresh, "notes": notes}
+        inputs["earlier"] = earlier and earlier.model_dump()
         with self._team.job():
-            return await graphs.ask(self, question, data, fresh)
+            if answer := await repeated(self.parts, inputs):
+                return answer
+            from langsmith import tracing_context
+
+            # LangSmith's variables, set for some other program, must not send it the user's data.
+            with tracing_context(enabled=False):
+                return answer_from(await self.ask_graph.ainvoke(inputs))
 
     async def open_sandbox(self, mode: str | None, overrides: Mapping[str, Any]) -> Sandbox:
         return await self.sandboxes.create(self.sandboxes.settings(mode, **overrides))
@@ -99,16 +119,37 @@ class Sandsmith:
         # Graphs and sandboxes may outlive this object, so only `close` or exit ends the runtime.
         self._close = weakref.finalize(self._runtime, self._runtime.close)
 
-    def ask(self, question: str, data: str | os.PathLike[str], *, fresh: bool = False) -> Answer:
-        """Answer a question about a data file. With `fresh`, no existing tool is reused.
+    def ask(
+        self,
+        question: str,
+        data: Data,
+        *,
+        fresh: bool = False,
+        after: Answer | None = None,
+        notes: str = "",
+    ) -> Answer:
+        """Answer a question about some data.
 
         A question that is declined, or code that fails, is an `Answer` with that status. Bad
         input, bad config and an unavailable service raise a `SandsmithError`.
+
+        Args:
+            data: A file's path or a data frame, a mapping from tables' names to those, or a list.
+            fresh: Reuse no tool.
+            after: An earlier answer, whose question this one may build on.
+            notes: Definitions to read the question with, one on each line, beside `ask.notes`.
         """
         from sandsmith.app.log_file import logging_to
+        from sandsmith.workflows.ask.answer import Answer
+        from sandsmith.workflows.ask.follow_up import as_earlier
 
-        with logging_to(self._runtime.config):
-            return self._runtime.loop.call(self._runtime.ask(question, data, fresh))
+        runtime = self._runtime
+        if not isinstance(after, Answer | None):
+            raise InputError(f"after must be an Answer, not {type(after).__name__}.")
+        earlier = as_earlier(runtime.parts, after) if after else None
+        with logging_to(runtime.config):
+            asking = runtime.ask(question, data, fresh=fresh, notes=notes, earlier=earlier)
+            return runtime.loop.call(asking)
 
     def build_graph(self, workflow: str = "ask", *, checkpointer: Any = None) -> Any:
         """Return a workflow as a compiled LangGraph graph."""

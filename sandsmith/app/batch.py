@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from importlib import import_module
 
 from sandsmith.app.answers_file import FORMAT, AnswersFile, Record
@@ -12,7 +11,7 @@ from sandsmith.app.cases import Case
 from sandsmith.core.config.schema import AskConfig, Config
 from sandsmith.core.errors import ConfigError, SandsmithError, ServiceError
 from sandsmith.core.events import log, report_warning
-from sandsmith.workflows.ask.answer import Answer
+from sandsmith.workflows.ask.answer import Answer, answer_fields
 from sandsmith.workflows.ask.job import fingerprint
 from sandsmith.workflows.steps import usage_of
 
@@ -25,8 +24,10 @@ def settings_key(config: Config) -> str:
     sections = {"generation", "validation", "policy", "data", "tools"}
     if config.ask != AskConfig():  # so that files from before this section still resume
         sections.add("ask")
+    # So that files from before a setting existed still resume.
+    unset = {"data": {"max_tables", "view_seconds"} - config.data.model_fields_set}
     models = [config.llm.models.reasoning, config.llm.models.coding, config.llm.temperature]
-    return fingerprint(config.model_dump_json(include=sections), repr(models))
+    return fingerprint(config.model_dump_json(include=sections, exclude=unset), repr(models))
 
 
 def resume(
@@ -102,7 +103,7 @@ class Batch:
                     self._strikes = 0
                 asked = {"id": case.id, "question": case.question, "data": case.data}
                 stamp = {"settings": self._settings, "format": FORMAT}
-                self._on_done(case, {**asked, **asdict(answer), **stamp})
+                self._on_done(case, {**asked, **answer_fields(answer), **asked, **stamp})
 
     def _postpone(self, case: Case, error: ServiceError) -> None:
         """Try a case once more, after the others: it may be what brings the service down."""
@@ -118,7 +119,7 @@ class Batch:
         problem = case.problem
         try:
             if problem is None:
-                return await self._runtime.ask(case.question or "", case.path)
+                return await self._runtime.ask(case.question or "", case.paths)
         except (ServiceError, ConfigError):
             raise
         except SandsmithError as error:

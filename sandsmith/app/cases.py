@@ -10,7 +10,7 @@ from sandsmith.core.errors import InputError
 
 _FIELDS: dict[str, tuple[Any, str]] = {
     "id": (str | int, "text or a whole number"),
-    "data": (str, "a file's name"),
+    "data": (str | list | dict, "a file's name, a list of those, or an object of named ones"),
     "question": (str, "text"),
     "expect": (list | dict | None, "a list such as [42], an object, or null"),
 }
@@ -21,14 +21,14 @@ class Case:
     """One line of the file.
 
     Attributes:
-        data: The data file as the line names it. `path` is where that leads.
+        data: The data files as the line names them. `paths` is where that leads.
         problem: Why the line cannot be asked. It then has no question and no data.
     """
 
     id: str | int
     question: str | None = None
-    data: str | None = None
-    path: Path = Path()
+    data: Any = None
+    paths: Any = None
     expect: Any = None
     problem: str | None = None
 
@@ -95,9 +95,18 @@ def _case(name: str | int, given: dict[str, Any], required: list[str], folder: P
     fields = {key: _field(given, key) for key in required if key != "id"}
     if fields.get("expect") in ([], {}):
         raise ValueError("expect is empty, so any answer would pass")
-    if not _is_file_name(fields["data"]):
+    data = fields["data"]
+    if isinstance(data, dict) and data:
+        return Case(name, paths={key: _path(item, folder) for key, item in data.items()}, **fields)
+    listed = data if isinstance(data, list) and data else [data]
+    return Case(name, paths=[_path(item, folder) for item in listed], **fields)
+
+
+def _path(text: object, folder: Path) -> str:
+    """A name such as `warehouse://sales` is for a data source to read, and stays as it is."""
+    if not isinstance(text, str) or not _is_file_name(text):
         raise ValueError("data is not a file's name")
-    return Case(name, path=folder / os.path.expanduser(fields["data"]), **fields)
+    return text if "://" in text else str(folder / os.path.expanduser(text))
 
 
 def _listed(keys: list[str]) -> str:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from sandsmith.core.project import ProjectKind
     from sandsmith.core.reader import Reader
     from sandsmith.core.sandbox import Sandbox
+    from sandsmith.core.source import DataSource
     from sandsmith.core.validator import Validator
     from sandsmith.prompts import Prompts
 
@@ -70,6 +71,21 @@ class ConfiguredParts:
                 report_warning(f"The reader '{name}' is not used. {error}")
         return found
 
+    @cached_property
+    def sources(self) -> Mapping[str, DataSource]:
+        """Every data source. One that cannot be loaded keeps no other from its work."""
+        plugins, given, found = self._runtime.plugins, self.config.sources, {}
+        _require_known("sources", given, plugins.names("source"), "data source")
+        for name in plugins.enabled("source"):
+            try:
+                kind = plugins.load("source", name)
+                found[name] = kind(validate(kind.Options, given.get(name, {}), f"sources.{name}"))
+            except ConfigError as error:
+                if name in given:
+                    raise
+                report_warning(f"The data source '{name}' is not used. {error}")
+        return found
+
     async def model(self, role: Literal["reasoning", "coding"]) -> ModelClient:
         return await self._runtime.models.for_role(role)
 
@@ -77,10 +93,10 @@ class ConfiguredParts:
         sandboxes = self._runtime.sandboxes
         return sandboxes.open(sandboxes.settings(**settings))
 
-    async def warm_for(self, tool: str) -> None:
-        """Have the backend get ready for a tool in the background, while the caller imports."""
+    async def warm(self, code: str = "") -> None:
+        """Have the backend get ready for some code in the background, while the caller imports."""
         sandboxes = self._runtime.sandboxes
-        settings = sandboxes.settings(preload=preloads(self.registry.get(tool).code))
+        settings = sandboxes.settings(preload=preloads(code))
         self._warming = asyncio.create_task(sandboxes.warm(settings))
 
     def project_kind(self, name: str) -> ProjectKind:

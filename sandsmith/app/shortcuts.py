@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sandsmith.app.sandbox_handles import BlockingSandbox
     from sandsmith.core.sandbox import Sandbox
     from sandsmith.workflows.ask.answer import Answer
+    from sandsmith.workflows.ask.sources import Data
 
 _apps: dict[tuple[int, str], Sandsmith] = {}
 _lock = threading.Lock()
@@ -30,9 +31,11 @@ def _app() -> Sandsmith:
         return _apps[key]
 
 
-def ask(question: str, data: str | os.PathLike[str], *, fresh: bool = False) -> Answer:
-    """Answer a question about a data file. See `Sandsmith.ask`."""
-    return _app().ask(question, data, fresh=fresh)
+def ask(
+    question: str, data: Data, *, fresh: bool = False, after: Answer | None = None, notes: str = ""
+) -> Answer:
+    """Answer a question about some data. See `Sandsmith.ask`."""
+    return _app().ask(question, data, fresh=fresh, after=after, notes=notes)
 
 
 def build_graph(workflow: str = "ask", *, checkpointer: Any = None) -> Any:

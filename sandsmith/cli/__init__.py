@@ -15,6 +15,7 @@ import typer
 # Each command is the function of the same name in `sandsmith.cli.commands.<name>`.
 COMMANDS = (
     "ask",
+    "chat",
     "data",
     "tools",
     "run",

@@ -28,16 +28,23 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, default=str))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
-    """Print a table. Cells wrap in a terminal and are never cut."""
+def print_table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    title: str = "",
+    right: Sequence[bool] = (),
+) -> None:
+    """Print a table, with some columns aligned `right`. Cells wrap, and are never cut."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(header))
-    for name in header:
-        table.add_column(Text(plain(name)), overflow="fold")
+    for name, is_right in zip(header, right or [False] * len(header), strict=True):
+        table.add_column(
+            Text(plain(name)), overflow="fold", justify="right" if is_right else "left"
+        )
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 100_000)

@@ -57,6 +57,7 @@ from sandsmith.core.sandbox import (
     SandboxBackend,
     SandboxSpec,
 )
+from sandsmith.core.source import DataSource
 from sandsmith.core.validator import (
     Candidate,
     Finding,
@@ -75,6 +76,7 @@ __all__ = [
     "ColumnProfile",
     "ConfigError",
     "ContextOverflowError",
+    "DataSource",
     "Derived",
     "ErrorInfo",
     "Event",

@@ -32,6 +32,14 @@ class Root:
             raise InputError(f"There is no file {given} under {self.folder}.")
         return path
 
+    def files(self, given: object) -> Path | list[Path] | dict[str, Path]:
+        """Return the real paths of a file, a list of files, or a mapping from names to files."""
+        if isinstance(given, dict) and given:
+            return {name: self.file(item) for name, item in given.items()}
+        if isinstance(given, list) and given:
+            return [self.file(item) for item in given]
+        return self.file(given)
+
 
 def read_bounded(path: Path, megabytes: int) -> bytes:
     try:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from sandsmith.app.application import Runtime
@@ -11,22 +10,30 @@ from sandsmith.integrations._replies import encodable
 from sandsmith.integrations._root import Root
 from sandsmith.registry import Tool
 from sandsmith.workflows.ask.answer import Answer
+from sandsmith.workflows.ask.sources import Data
 from sandsmith.workflows.ask.stored_tools import run_tool
 
 FILE_SCHEMA = {
-    "type": "string",
-    "description": "A CSV, TSV, xlsx, Parquet or JSON file, relative to the data folder.",
+    "anyOf": [
+        {"type": "string"},
+        {"type": "array", "items": {"type": "string"}},
+        {"type": "object", "additionalProperties": {"type": "string"}},
+    ],
+    "description": (
+        "A data file (CSV, Excel, Parquet, JSON, SQLite), relative to the data folder; a list of "
+        "files; or an object from tables' names to files."
+    ),
 }
 _RESERVED = ("analyze_data", "run_python")
 
 
 @dataclass(frozen=True)
 class StoredTool:
-    """An active tool. Its `data` is one file for every call, or a folder to choose from."""
+    """An active tool. Its `data` are the same for every call, or a folder to choose from."""
 
     runtime: Runtime
     tool: Tool
-    data: Path | Root
+    data: Data | Root
 
     @property
     def name(self) -> str:
@@ -40,6 +47,8 @@ class StoredTool:
             text += " That is with the default arguments; each can be changed."
         if spec.columns:
             text += f" The table needs the columns {', '.join(map(repr, spec.columns))}."
+        for table, columns in spec.tables.items():
+            text += f" It needs the table {table!r}, with {', '.join(map(repr, columns))}."
         return encodable(text)
 
     @property
@@ -58,10 +67,11 @@ class StoredTool:
         """Run it, on the runtime's loop. A null argument takes its default."""
         given = {key: value for key, value in arguments.items() if value is not None}
         data = self.data
-        path = data.file(given.pop(self._file_key, None)) if isinstance(data, Root) else data
+        if isinstance(data, Root):
+            data = data.files(given.pop(self._file_key, None))
         with logging_to(self.runtime.config):
-            return await run_tool(self.runtime.parts, self.tool.name, path, given)
+            return await run_tool(self.runtime.parts, self.tool.name, data, given)
 
 
-def stored_tools(runtime: Runtime, data: Path | Root) -> list[StoredTool]:
+def stored_tools(runtime: Runtime, data: Data | Root) -> list[StoredTool]:
     return [StoredTool(runtime, tool, data) for tool in runtime.parts.registry.tools("active")]

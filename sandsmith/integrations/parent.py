@@ -44,7 +44,9 @@ def build_child_input(parent_state: Any, *, channels: _Names | None = None) -> d
         if name is None or (known is not None and name not in known):
             raise _no_such_channel(channel, name, known or {})
         value = _value(parent_state, name)
-        given[field] = os.fspath(value) if isinstance(value, os.PathLike) else value or ""
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        given[field] = "" if value is None else value
     return given
 
 

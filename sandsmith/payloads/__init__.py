@@ -1,20 +1,12 @@
-"""Code that travels to sandboxes as text, and the cutting and joining of that text.
+"""Our own code that runs in sandboxes, as ordinary modules, and `calling`, which sends it there.
 
-`steps` and `runner` are never imported on the host. They use only the standard library and the
-data stack, so that a tool needs no Sandsmith where it runs.
+These modules use only the standard library, the data stack and light modules of ours, so that a
+sandbox needs no Sandsmith installed.
 """
 
 import re
-from functools import cache
-from importlib.resources import files
 
 _SLOW_IMPORTS = ("scipy.stats", "matplotlib.pyplot", "statsmodels.api", "seaborn", "sklearn")
-
-
-@cache
-def source(module: str, package: str = __name__) -> str:
-    """Return a module's text without importing it."""
-    return (files(package) / f"{module}.py").read_text(encoding="utf-8")
 
 
 def preloads(code: str) -> tuple[str, ...]:

@@ -2,12 +2,15 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from sandsmith.payloads.runner import Unfit, call_tool, check_fit
+from sandsmith.payloads.runner import call_tool, join_warnings, read_fitting
+from sandsmith.tables.binding import bind
+from sandsmith.tables.sniffer.sniff import sniff_tables
 
 
 def from_text(text: str, kind: str, default: Any) -> Any:
@@ -22,37 +25,51 @@ def from_text(text: str, kind: str, default: Any) -> Any:
         raise ValueError(f"{text!r} is not a value of type {kind}.") from None
 
 
-def main(
-    run: Callable[..., Any],
-    reader_source: str,
-    parameters: dict[str, tuple[str, str, Any]],
-    columns: dict[str, str],
-) -> None:
-    defaults = {name: default for name, (_, _, default) in parameters.items()}
+def main(run: Callable[..., Any], tool: dict[str, Any]) -> None:
+    """`tool` has a `title`, `parameters`, the columns of its `tables`, `joins` and `cleans`."""
+    defaults = {name: default for name, (_, _, default) in tool["parameters"].items()}
     parser = argparse.ArgumentParser(epilog=f"Parameters: {defaults}".replace("%", "%%"))
-    parser.add_argument("data", help="a CSV, TSV, xlsx, Parquet or JSON file")
+    parser.add_argument("data", nargs="+", help="a data file, or TABLE=FILE")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--reading", default="{}", help='JSON, such as {"date_order": "dmy"}')
     given = parser.parse_args()
-    reader: dict[str, Any] = {"__name__": "__main__"}
-    exec(reader_source, reader)
     try:
-        arguments, needs = dict(defaults), dict(columns)
-        for name, _, text in (pair.partition("=") for pair in given.set):
-            if name not in parameters:
-                raise ValueError(
-                    f"There is no parameter '{name}'. There are: {', '.join(defaults)}"
-                )
-            arguments[name] = from_text(text, parameters[name][0], defaults[name])
-        for name, (kind, holds, _) in parameters.items():
-            named = {"column": [arguments[name]], "columns": arguments[name]}.get(kind, ())
-            needs |= {column: holds for column in named if needs.get(column, "any") == "any"}
-        layout = reader["sniff_table"](given.data, json.loads(given.reading))
-        df, told = reader["load_table"](given.data, layout)
-        check_fit(df, needs)
-        outcome = call_tool(run, df, arguments, f"{Path(sys.argv[0]).stem}_")
-    except (Unfit, ValueError, OSError) as error:
+        arguments = defaults | dict(_argument(pair, tool["parameters"]) for pair in given.set)
+        tables, told = _read(given.data, json.loads(given.reading), tool, arguments)
+        title = tool["title"] if arguments == defaults else ""
+        outcome = call_tool(run, tables, arguments, title, f"{Path(sys.argv[0]).stem}_")
+    except (ValueError, OSError) as error:
         parser.exit(2, f"error: {error}\n")
     for line in (*told, *outcome["warnings"], *(f"saved {name}" for name in outcome["figures"])):
         print(ascii(line)[1:-1], file=sys.stderr)
     print(json.dumps(outcome["result"], indent=2))
+
+
+def _argument(pair: str, parameters: dict[str, Any]) -> tuple[str, Any]:
+    name, _, text = pair.partition("=")
+    if name not in parameters:
+        raise ValueError(f"There is no parameter '{name}'. There are: {', '.join(parameters)}")
+    kind, _, default = parameters[name]
+    return name, from_text(text, kind, default)
+
+
+def _read(
+    data: list[str], options: dict[str, Any], tool: dict[str, Any], arguments: dict[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    wanted = {name: dict(columns) for name, columns in tool["tables"].items()}
+    needs = next(iter(wanted.values()))  # only a tool for one table takes columns as arguments
+    for name, (kind, holds, _) in tool["parameters"].items():
+        named = {"column": [arguments[name]], "columns": arguments[name]}.get(kind, ())
+        needs |= {column: holds for column in named if needs.get(column, "any") == "any"}
+    found = {}
+    for given in data:
+        name, _, file = ("", "", given) if os.path.exists(given) else given.rpartition("=")
+        layouts = sniff_tables(file, options)
+        for own, layout in layouts.items():
+            found[name if name and len(layouts) == 1 else own] = file, layout
+    bound = bind(wanted, {name: layout.get("names") for name, (_, layout) in found.items()})
+    tables, told = {}, []
+    for (name, columns), own in zip(wanted.items(), bound, strict=True):
+        tables[name], notes = read_fitting(*found[own], columns, whole=True, cleans=tool["cleans"])
+        told += [f"Using the table {own!r}."] * (len(found) > len(wanted)) + notes
+    return tables, [*told, *join_warnings(tables, tool["joins"])]

@@ -1,4 +1,4 @@
-"""Announces the built-in validators, recipes, readers and project kinds."""
+"""Announces the built-in validators, recipes, readers, data sources and project kinds."""
 
 from sandsmith.core.component import Factory, hookimpl, install_command
 
@@ -66,6 +66,17 @@ def sandsmith_readers() -> dict[str, Factory]:
             "sandsmith.plugins.readers.rules.reader:Rules",
             summary="Reads plain English questions by rule, for very small models",
         )
+    }
+
+
+@hookimpl
+def sandsmith_sources() -> dict[str, Factory]:
+    return {
+        "files": Factory("sandsmith.plugins.sources:Files", summary="A data file on this machine"),
+        "frames": Factory(
+            "sandsmith.plugins.sources:Frames",
+            summary="A pandas DataFrame, or anything that offers Arrow",
+        ),
     }
 
 

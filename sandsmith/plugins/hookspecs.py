@@ -40,6 +40,12 @@ def sandsmith_readers() -> Mapping[str, Factory]:
 
 
 @hookspec
+def sandsmith_sources() -> Mapping[str, Factory]:
+    """Announce `DataSource` classes. The first, by name, that accepts some data fetches them."""
+    return {}
+
+
+@hookspec
 def sandsmith_listeners() -> Mapping[str, Factory]:
     """Announce `Listener` classes, chosen by `listeners.enabled`."""
     return {}

@@ -20,10 +20,11 @@ from sandsmith.core.model import ModelProvider
 from sandsmith.core.project import ProjectKind
 from sandsmith.core.reader import Reader
 from sandsmith.core.sandbox import SandboxBackend
+from sandsmith.core.source import DataSource
 from sandsmith.core.validator import Validator
 from sandsmith.plugins import hookspecs
 
-Kind = Literal["sandbox", "model", "validator", "recipe", "reader", "project", "listener"]
+Kind = Literal["sandbox", "model", "validator", "recipe", "reader", "source", "project", "listener"]
 
 HOOKS: dict[Kind, str] = {
     "sandbox": "sandsmith_sandboxes",
@@ -31,6 +32,7 @@ HOOKS: dict[Kind, str] = {
     "validator": "sandsmith_validators",
     "recipe": "sandsmith_recipes",
     "reader": "sandsmith_readers",
+    "source": "sandsmith_sources",
     "project": "sandsmith_project_kinds",
     "listener": "sandsmith_listeners",
 }
@@ -41,6 +43,7 @@ _CONTRACTS: dict[Kind, type] = {
     "model": ModelProvider,
     "validator": Validator,
     "reader": Reader,
+    "source": DataSource,
     "project": ProjectKind,
     "listener": Listener,
 }

@@ -70,6 +70,15 @@ def schema_of(fields: list[Field]) -> dict[str, Any]:
     }
 
 
+class Join(BaseModel):
+    """The columns by which each row of one table is looked up in another."""
+
+    table: str
+    columns: list[str]
+    other_table: str
+    other_columns: list[str]
+
+
 class ToolSpec(BaseModel):
     """What a tool computes, and from what.
 
@@ -82,6 +91,10 @@ class ToolSpec(BaseModel):
         assumptions: The choices that were made where the question left them open.
         answer: The fields of its result. A recipe's tool, and some older tools, declare none.
         chart: It draws a chart.
+        table: The name of its one table, if that was chosen from among several.
+        tables: For a tool that takes several tables, the columns that it reads in each.
+        notes: A digest of the user's notes, if it was made under any.
+        notes_used: Those of the notes that it follows.
         slots: In older tools only: the columns, values and numbers of the tool's question.
     """
 
@@ -98,6 +111,11 @@ class ToolSpec(BaseModel):
     assumptions: list[str] = []
     answer: list[Field] = []
     chart: bool = False
+    table: str = ""
+    tables: dict[str, dict[str, Holds]] = {}
+    joins: list[Join] = []
+    notes: str = ""
+    notes_used: list[str] = []
     slots: list[tuple[Any, str | None]] = []
 
     def defaults(self) -> dict[str, Any]:
@@ -112,6 +130,9 @@ class ToolSpec(BaseModel):
                 if needed.get(name, "any") == "any":
                     needed[name] = parameter.holds
         return needed
+
+    def needs_by_table(self, arguments: Mapping[str, Any]) -> dict[str, dict[str, Holds]]:
+        return self.tables or {self.table: self.needs(arguments)}
 
     def input_schema(self) -> dict[str, Any]:
         """Return the JSON Schema of its arguments."""

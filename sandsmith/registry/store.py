@@ -45,6 +45,16 @@ class Registry:
         with transaction(self._index) as index:
             return _select(index, "signature = ? AND status = 'active'", signature)
 
+    def versions(self, name: str) -> list[Tool]:
+        with transaction(self._index) as index:
+            return _select(index, "name = ?", name)
+
+    def described_as(self, description: str) -> list[Tool]:
+        """Return the active tools whose spec has this description."""
+        with transaction(self._index) as index:
+            clause = "status = 'active' AND json_extract(record, '$.spec.description') = ?"
+            return _select(index, clause, description)
+
     def near(self, question: str, most: int) -> list[Tool]:
         """Return the active, model-written tools whose own questions are most like this one."""
         from rapidfuzz import fuzz, process, utils

@@ -2,6 +2,5 @@
 
 from sandsmith.tables.layout import sniff, sniff_all, whole_file
 from sandsmith.tables.profiles import profile
-from sandsmith.tables.source import loader_source
 
-__all__ = ["loader_source", "profile", "sniff", "sniff_all", "whole_file"]
+__all__ = ["profile", "sniff", "sniff_all", "whole_file"]

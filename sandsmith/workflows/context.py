@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sandsmith.core.reader import Reader
     from sandsmith.core.recipe import Recipe
     from sandsmith.core.sandbox import Sandbox
+    from sandsmith.core.source import DataSource
     from sandsmith.core.validator import Validator
     from sandsmith.prompts import Prompts
     from sandsmith.registry import Registry
@@ -36,6 +37,9 @@ class Parts(Protocol):
 
     @property
     def readers(self) -> "Mapping[str, Reader]": ...
+
+    @property
+    def sources(self) -> "Mapping[str, DataSource]": ...
 
     async def model(self, role: Literal["reasoning", "coding"]) -> "ModelClient": ...
 

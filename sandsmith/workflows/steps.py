@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +17,9 @@ from sandsmith.core.events import (
     emit,
     listening,
 )
-from sandsmith.core.loop_thread import LoopThread
 
 if TYPE_CHECKING:
-    from langchain_core.runnables import Runnable
+    pass
 
 log = logging.getLogger("sandsmith")
 
@@ -73,16 +72,3 @@ def usage_of(steps: Sequence[Step]) -> dict[str, Any]:
     costs = [step.cost for step in steps if step.cost is not None]
     totals = {key: sum(getattr(step, key) for step in steps) for key in keys}
     return {**totals, "cost": sum(costs) if costs else None}
-
-
-def node(loop: LoopThread, work: Callable[[Any], Coroutine[Any, Any, Any]]) -> "Runnable[Any, Any]":
-    """Make a graph node that does its work on `loop`, under `invoke` and `ainvoke` alike."""
-    from langchain_core.runnables import RunnableLambda
-
-    def blocking(state: Any) -> Any:
-        return loop.call(work(state))
-
-    async def waiting(state: Any) -> Any:
-        return await loop.wait(work(state))
-
-    return RunnableLambda(blocking, waiting, name="step")

@@ -74,11 +74,11 @@ class Desk(ConfiguredParts):
         """A reply that is a dict is an intent. All others are code, in the order of asking."""
         self.player.intents[:] = [reply for reply in replies if isinstance(reply, dict)]
         self.player.replies[:] = [reply for reply in replies if not isinstance(reply, dict)]
-        self.state = self.graph.invoke({"user_query": question, "data_path": str(data), **more})
+        self.state = self.graph.invoke({"user_query": question, "data_path": data, **more})
         return answer_from(self.state)
 
     def run(self, name, data="orchard.csv", **arguments):
-        return self.loop.call(stored_tools.run_tool(self, name, self.home.parent / data, arguments))
+        return self.loop.call(stored_tools.run_tool(self, name, data, arguments))
 
     def prompts_sent(self):
         return "\n".join(m.content for request in self.player.requests for m in request.messages)

@@ -27,6 +27,16 @@ def plan(*columns, answer=None, parameters=None, assumptions=(), **more):
     return {"assumptions": list(assumptions), "program": program | more}
 
 
+def joined(tables, *joins, **more):
+    """Return an intent for programs that read some columns of each of several tables."""
+    intent = plan(**more)
+    del intent["program"]["columns"]
+    intent["program"]["tables"] = [{"name": n, "columns": c} for n, c in tables.items()]
+    keys = ("table", "columns", "other_table", "other_columns")
+    intent["program"]["joins"] = [dict(zip(keys, join, strict=True)) for join in joins]
+    return intent
+
+
 def table(*keys, ordered=False, **columns):
     """Describe a field that is a table."""
     listed = [{"name": name, "type": kind} for name, kind in columns.items()]

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import sandsmith
 from sandsmith.app.evaluation import verdict
 from sandsmith.cli import build
-from sandsmith.cli.answers import show_answer
+from sandsmith.cli.answers import show_result
 from sandsmith.workflows.ask.answer import Answer
 from sandsmith.workflows.ask.model_size import ANSWERS
 
@@ -163,5 +163,5 @@ def test_verdicts(expect, result, expected):
 
 
 def test_a_table_under_the_key_value_keeps_its_labels(capsys):
-    show_answer(Answer(status="answered", result={"value": {"north": 3}}), json=False, told=set())
+    show_result(Answer(status="answered", result={"value": {"north": 3}}))
     assert "north" in capsys.readouterr().out

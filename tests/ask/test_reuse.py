@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sandsmith.core import InputError, Recipe
-from sandsmith.workflows.ask.stored_tools import exported
+from sandsmith.workflows.ask.script_export import exported
 from tests.ask.intents import plan
 
 RMS = """def run(df, column='height', least=50):

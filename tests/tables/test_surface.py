@@ -1,19 +1,16 @@
 """The `data` command, the profile, and the loader as a text."""
 
-import ast
 import json
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
-import sandsmith
 from sandsmith.cli import build
 from sandsmith.core.config.data import DataConfig
-from sandsmith.tables import loader_source, profile, sniff
+from sandsmith.tables import profile, sniff
 
 SALES = "Sales\ncity;day;amount\nOslo;01/02/2024;1,5\noslo;03/04/2024;\nRome;05/06/2024;4\n"
 
@@ -90,31 +87,3 @@ def test_sniffing_text_imports_no_data_stack(sales):
         "print({'pandas', 'numpy', 'pyarrow'} & set(sys.modules))"
     )
     assert python(code) == "set()"
-
-
-def test_the_joined_source_defines_each_name_once():
-    names = Counter()
-    for node in ast.parse(loader_source(sniffing=True)).body:
-        if isinstance(node, ast.Assign):
-            names.update(target.id for target in node.targets)
-        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
-            names[node.name] += 1
-    assert [name for name, count in names.items() if count > 1] == []
-
-
-def test_the_joined_source_runs_without_sandsmith(sales):
-    Path("script.py").write_text(loader_source(sniffing=True), encoding="utf-8")
-    code = (
-        "import sys; sys.modules['sandsmith'] = sys.modules['charset_normalizer'] = None;"
-        "from script import *;"
-        "print(load_table('sales.csv', sniff_table('sales.csv'))[0]['amount'].sum())"
-    )
-    assert python(code) == "5.5"
-
-
-def test_the_loader_runs_in_a_sandbox(sales):
-    layout = sniff(sales, DataConfig())
-    with sandsmith.open_sandbox("subprocess") as box:
-        box.write("input", sales.read_bytes())
-        result = box.run(f"{loader_source()}\nload_table('input', {layout!r})[0].shape")
-    assert (result.error, result.value) == (None, "(3, 3)")

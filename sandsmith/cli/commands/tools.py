@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from sandsmith.cli.commands.ask import DataFile
+from sandsmith.cli.data_arguments import DataFiles, OutFile, check_out, named
 from sandsmith.cli.data_flags import reading_flags
 from sandsmith.cli.options import ConfigFile, Debug, Json, Quiet, SandboxName, Verbose
 from sandsmith.cli.output import print_json, print_table, say, tell
@@ -81,10 +81,11 @@ def show(
 @reading_flags
 def run(
     name: Name,
-    data: DataFile,
+    data: DataFiles,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="A parameter. Repeatable.")
     ] = None,
+    out: OutFile = None,
     sandbox: SandboxName = None,
     config: ConfigFile = None,
     json: Json = False,
@@ -94,12 +95,12 @@ def run(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Run a tool on a data file. No model is needed."""
+    """Run a tool on some data. No model is needed."""
     from sandsmith.app.log_file import logging_to
-    from sandsmith.cli.answers import show_answer
     from sandsmith.cli.progress import hearing_notices
     from sandsmith.cli.session import session
     from sandsmith.core.errors import InputError
+    from sandsmith.core.events import Idle, emit
 
     with (
         session(
@@ -117,11 +118,15 @@ def run(
         if bad := [pair for pair in settings or () if "=" not in pair]:
             raise InputError(f"--set takes NAME=VALUE, not '{bad[0]}'.")
         given = dict(pair.split("=", 1) for pair in settings or ())
-        runtime.loop.call(runtime.parts.warm_for(name))
+        runtime.loop.call(runtime.parts.warm(runtime.parts.registry.get(name).code))
+        from sandsmith.cli.answers import finish
         from sandsmith.workflows.ask.stored_tools import run_tool
 
-        answer = runtime.loop.call(run_tool(runtime.parts, name, data, given))
-    show_answer(answer, json=json, told=told, quiet=quiet)
+        if out:
+            check_out(out, named(data))
+        answer = runtime.loop.call(run_tool(runtime.parts, name, named(data), given))
+        emit(Idle())
+        finish(answer, json=json, told=told, quiet=quiet, out=out)
 
 
 @tools.command()
@@ -160,7 +165,7 @@ def export(
     """Write a tool as a script that runs without Sandsmith, and so without a sandbox."""
     from sandsmith.cli.session import session
     from sandsmith.core.errors import InputError
-    from sandsmith.workflows.ask.stored_tools import exported
+    from sandsmith.workflows.ask.script_export import exported
 
     with session(config, debug=debug) as runtime:
         script = exported(runtime.parts.registry, name)

@@ -29,10 +29,17 @@ class ValidationConfig(PluginOptions):
 
 
 class AskConfig(PluginOptions):
-    """How many programs `ask` may write for a question, and which prompts the model gets."""
+    """How `ask` reads a question and chooses among programs.
+
+    Attributes:
+        max_programs: The most programs that are written for one question.
+        model_size: Which prompts the model gets. With `auto`, a short reading test decides.
+        notes: Definitions that every question is read with, one on each line.
+    """
 
     max_programs: int = Field(default=6, ge=2, le=30)
     model_size: Literal["auto", "capable", "small"] = "auto"
+    notes: Names = ()
 
 
 class ToolsConfig(PluginOptions):
@@ -116,6 +123,7 @@ class Config(PluginOptions):
     policy: CodePolicy = Field(default_factory=CodePolicy)
     ask: AskConfig = Field(default_factory=AskConfig)
     data: DataConfig = Field(default_factory=DataConfig)
+    sources: dict[str, dict[str, Any]] = Field(default_factory=dict, repr=False)
     tools: ToolsConfig = Field(default_factory=ToolsConfig)
     improve: ImproveConfig = Field(default_factory=ImproveConfig)
     plan: PlanConfig = Field(default_factory=PlanConfig)

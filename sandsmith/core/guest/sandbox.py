@@ -8,7 +8,7 @@ import warnings
 import weakref
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import IO, Any
+from typing import Any
 
 from sandsmith.core.background import FOREVER, BackgroundProgram
 from sandsmith.core.errors import InputError
@@ -223,8 +223,3 @@ def _close_dropped(session: Session, loop: asyncio.AbstractEventLoop, owner: int
         loop.call_soon_threadsafe(session.begin_closing)
     message = "A sandbox was dropped without close(), and is being closed. Use a `with` block."
     warnings.warn(message, ResourceWarning, stacklevel=1)
-
-
-async def copy_in(box: Sandbox, path: str, file: IO[bytes]) -> None:
-    """The former name of `Sandbox.upload`."""
-    await box.upload(file, path)

@@ -25,6 +25,7 @@ from sandsmith.integrations._mcp import tools
 from sandsmith.integrations._mcp.progress import reporting
 from sandsmith.integrations._root import Root, read_bounded
 from sandsmith.integrations._stored import StoredTool, stored_tools
+from sandsmith.workflows.ask.job import Earlier
 
 SESSION_HEADER = "mcp-session-id"
 _WATCH_SECONDS = 2
@@ -96,10 +97,11 @@ class SandsmithServer(Server[Any]):
         self, context: Context, arguments: Mapping[str, Any]
     ) -> types.CallToolResult:
         given = tools.checked(tools.ANALYZE_DATA, arguments)
-        path = self._root.file(given["file_path"])
+        data, notes = self._root.files(given["file_path"]), given.get("notes", "")
+        earlier = Earlier(question=given["earlier"]) if given.get("earlier") else None
         async with reporting(context.session):
             with logging_to(self._runtime.config):
-                asking = self._runtime.ask(given["query"], path)
+                asking = self._runtime.ask(given["query"], data, notes=notes, earlier=earlier)
                 answer = await self._runtime.loop.wait(asking)
         await self._announce()
         return tools.answer_reply(answer)

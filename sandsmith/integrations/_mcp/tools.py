@@ -34,7 +34,7 @@ _HARMLESS = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
 ANALYZE_DATA = types.Tool(
     name="analyze_data",
     description=(
-        "Answer a question about a table with checked code. Returns the result, what was "
+        "Answer a question about some tables with checked code. Returns the result, what was "
         "computed and any charts, or declines. The code becomes a tool of this server, which "
         "can be called with other columns and files."
     ),
@@ -42,6 +42,8 @@ ANALYZE_DATA = types.Tool(
         ["query", "file_path"],
         query={"type": "string", "description": "One question, in plain words."},
         file_path=FILE_SCHEMA,
+        earlier={"type": "string", "description": "The question that this one builds on, if any."},
+        notes={"type": "string", "description": "Definitions to follow, one on each line."},
     ),
     output_schema=_ANSWER_SCHEMA,
     annotations=_HARMLESS,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sandsmith.core.recipe import Recipe, Role, Setting
-from sandsmith.payloads import source
+from sandsmith.payloads.calling import source
 
 _USES = {"overviews": ["totals"], "relations": ["differences"], "charts": ["totals"]}
 
@@ -15,7 +15,7 @@ def _recipe(
     modules = [*_USES.get(module, []), module]
     more |= {key: tuple(text.split("|")) for key, text in more.items() if isinstance(text, str)}
     return Recipe(
-        code="\n".join(source(name, "sandsmith.plugins.recipes") for name in modules),
+        code="\n".join(source(f"sandsmith.plugins.recipes.{name}") for name in modules),
         method=method,
         summary=summary,
         roles=tuple(argument for argument in arguments if isinstance(argument, Role)),

@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from sandsmith.plugins.recipes.totals import leading, listed, measure
+from sandsmith.plugins.recipes.totals import leading, measure
 
 MAX_SERIES = 20
 MAX_BARS = 100
@@ -44,7 +44,7 @@ def draw_measures(
         drawn = drawn[names[0]].unstack() if len(names) == 1 else drawn.unstack()
     axes = new_axes(table, group_by[0], ", ".join(names))
     drawn.plot(kind=kind, ax=axes, legend=drawn.shape[1] > 1, xlabel=group_by[0])
-    return {"groups": listed(table)}
+    return {"groups": table.to_dict("records")}
 
 
 def bar_chart(

@@ -6,8 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from sandsmith.plugins.recipes.totals import listed
-
 
 def shape(df: pd.DataFrame) -> dict[str, Any]:
     return {"columns": len(df.columns), "rows": len(df), "names": list(df.columns)}
@@ -88,5 +86,5 @@ def outliers(
         "rule": f"{threshold:g} × IQR" if rule == "iqr" else f"|z| > {threshold:g}",
         "lower_bound": low - reach,
         "upper_bound": high + reach,
-        "values": [row[column] for row in listed(found)],
+        "values": found[column].tolist(),
     }

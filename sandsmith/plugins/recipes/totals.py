@@ -7,8 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-MAX_LISTED = 1000
-
 STATISTICS: dict[str, Callable[[Any], Any]] = {
     "count": lambda values: values.count(),
     "distinct": lambda values: values.nunique(),
@@ -126,12 +124,6 @@ def leading(
     return kept
 
 
-def listed(table: pd.DataFrame) -> list[dict[Any, Any]]:
-    if len(table) > MAX_LISTED:
-        warnings.warn(f"Only the first {MAX_LISTED:,} of {len(table):,} are listed.", stacklevel=1)
-    return table.head(MAX_LISTED).to_dict("records")
-
-
 def gap_between(table: pd.DataFrame, label: str, by: str) -> dict[str, Any]:
     table = table[table[by].notna()]
     if len(table) != 2:
@@ -167,7 +159,7 @@ def aggregate(
     if together:
         gap["together"] = {name: table[name].sum() for name in table.columns[len(group_by) :]}
     table = leading(table, first, sort, limit, group_by[:within], last_only)
-    return {**gap, "groups": listed(table)}
+    return {**gap, "groups": table.to_dict("records")}
 
 
 def share(
@@ -189,12 +181,12 @@ def share(
     table.insert(0, "fraction", table["matching"] / table["out_of"])
     table.insert(0, "percent", 100 * table["fraction"])
     if not group_by:
-        return listed(table)[0]
+        return {str(name): table[name].iloc[0] for name in table}
     table = table.rename(columns=lambda name: apart(name, group_by)).reset_index()
     first = table.columns[len(group_by)]
     gap = gap_between(table, group_by[0], first) if difference else {}
     table = leading(table, first, sort, limit, group_by[:within], last_only)
-    return {**gap, "groups": listed(table)}
+    return {**gap, "groups": table.to_dict("records")}
 
 
 def rows(
@@ -209,5 +201,6 @@ def rows(
     if order_by:
         df = df[df[order_by].notna()]
     table = leading(df, order_by or "", sort, limit, group_by or [], last_only)
-    found = listed(table[list(dict.fromkeys([*(group_by or []), *columns]))] if columns else table)
+    shown = table[list(dict.fromkeys([*(group_by or []), *columns]))] if columns else table
+    found = shown.to_dict("records")
     return {"rows": found} if limit else {"count": len(table), "rows": found}

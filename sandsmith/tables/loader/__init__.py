@@ -1,7 +1,7 @@
 """The code that turns a file and its layout into a table.
 
-It also runs in sandboxes and exported scripts, as the one text that `loader_source` joins from
-these modules. So they import only the standard library, numpy, pandas, pyarrow, openpyxl and each
-other, and no two of them may define the same name. Those that the sniffer uses (`basics`,
+It also runs in sandboxes and exported scripts, so these modules import only the standard library,
+the libraries that read tables, and each other.
+Those that the sniffer uses (`basics`,
 `numerals`, `dates`, `workbook`) import only the standard library until they are called.
 """

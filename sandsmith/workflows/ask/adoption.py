@@ -21,18 +21,25 @@ async def adopt(context: Context, job: Job, tool: Tool, arguments: dict[str, Any
 
     A file that was altered is validated again, and must agree with the code that it replaced.
     Code that no recipe vouches for is validated again for arguments that it has not yet had.
+    A tool from another version of its recipe must agree with the job's `current_recipe`.
     """
     registry = context.parts.registry
     edited = registry.edited_text(tool)
     vetted = edited is None and tool.is_recipe
     call = Call(tool.code if edited is None else edited, tool.spec, arguments, vetted)
     known = vetted or (edited is None and arguments == tool.spec.defaults())
-    found = await findings(context, job, call, STATIC_CHECKS if known else PROGRAM_CHECKS)
+    if known:
+        found = await findings(context, job, call, STATIC_CHECKS)
+    else:
+        async with (await context.runner(job)).one_candidate():
+            found = await findings(context, job, call, PROGRAM_CHECKS)
     job.chosen = draft = Draft(code=call.code, findings=found)
     if edited is not None and not draft.errors and not await _agrees(context, job, call, tool.code):
         draft.findings.append(_ALTERED)
     if draft.errors:
         _refuse(context, job, tool, altered=edited is not None)
+        return False
+    if job.current_recipe and not await _agrees(context, job, call, job.current_recipe):
         return False
     if edited is not None:
         tool = _new_version(context, job, tool, edited)
@@ -40,6 +47,8 @@ async def adopt(context: Context, job: Job, tool: Tool, arguments: dict[str, Any
         return False
     job.tool, job.spec, job.arguments = tool, tool.spec, arguments
     job.trust, job.reused = trust, True
+    job.in_question = job.tables_for(tool.spec, arguments)
+    job.notes_used = job.notes_used or tool.spec.notes_used
     return True
 
 

@@ -1,8 +1,13 @@
 """What `ask` returns."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +35,8 @@ class Answer:
         artifacts: The paths of the charts that were drawn.
         usage: `model_calls`, `input_tokens`, `output_tokens`, `seconds` and `cost`.
         output_path: The file that records this run.
+        question: What was asked. A follow-up is given as it was read, with what it left out.
+        notes_used: Those of the user's notes that the answer follows.
     """
 
     status: Literal["answered", "declined", "failed"]
@@ -43,6 +50,36 @@ class Answer:
     errors: list[str] = field(default_factory=list)
     usage: dict[str, Any] = field(default_factory=dict)
     output_path: str | None = None
+    question: str | None = None
+    notes_used: list[str] = field(default_factory=list)
+
+    @property
+    def frame(self) -> "pd.DataFrame | None":
+        """The result's first table, or else its values as one row. None if there is no result."""
+        from sandsmith.workflows.ask.display import main_grid
+        from sandsmith.workflows.ask.exports import frame_of
+
+        return None if self.result is None else frame_of(main_grid(self.result))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a `.csv`, `.parquet`, `.xlsx`, `.json` or `.html` file, in place of any there.
+
+        The first two hold `frame`. The others hold the whole result, and how it was reached.
+        """
+        from sandsmith.workflows.ask.exports import save
+
+        save(self, Path(path).expanduser())
+
+    def _repr_html_(self) -> str:
+        from sandsmith.workflows.ask.page import page
+
+        return page(self, whole=False)
+
+
+def answer_fields(answer: Answer) -> dict[str, Any]:
+    """Return an answer as JSON data. Its result, which may be large, is not copied."""
+    values = {item.name: getattr(answer, item.name) for item in fields(Answer)}
+    return {**values, "tool": answer.tool and asdict(answer.tool)}
 
 
 def answer_from(state: Mapping[str, Any]) -> Answer:

@@ -1,42 +1,56 @@
-"""What the steps of `ask` are given besides the job: the parts, and each job's open table."""
+"""What the steps of `ask` are given besides the job: the parts, and the job's open files."""
 
 import asyncio
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from sandsmith.workflows.ask.job import Job
-from sandsmith.workflows.ask.snapshot import changed, copy_of
+from sandsmith.core.errors import InputError
+from sandsmith.workflows.ask.copies import changed, copy_of
+from sandsmith.workflows.ask.job import DataFile, Job
+from sandsmith.workflows.ask.sources import Data
 from sandsmith.workflows.ask.table_runner import TableRunner
-from sandsmith.workflows.context import Parts
-
-_MOST_OPEN = 256  # runs that were interrupted, and may never resume, must not pile up
+from sandsmith.workflows.context import BaseContext, Parts
 
 
-class Context:
-    """An open file cannot be part of a graph's state, so it is kept here under its job's id."""
+class Context(BaseContext):
+    """One call of the graph.
 
-    def __init__(self, parts: Parts) -> None:
-        self.parts = parts
-        self._runners: dict[str, TableRunner] = {}
+    Attributes:
+        raising: An error is raised once the run is recorded, and not only reported.
+        data: What the caller gave, which may be objects that no checkpoint can hold.
+    """
 
-    def keep(self, job: Job, file: IO[bytes]) -> None:
-        """Make `file` the table that a job's tools run on."""
-        if len(self._runners) >= _MOST_OPEN:
-            del self._runners[next(iter(self._runners))]
-        profile = job.profile
-        size = (profile.rows, len(profile.columns)) if profile.rows else None
-        self._runners[job.id] = TableRunner(self.parts, file, job.data_path, job.layout, size)
+    def __init__(self, parts: Parts, *, raising: bool = False) -> None:
+        super().__init__(parts)
+        self.raising = raising
+        self.data: Data = None
+        self._runner: TableRunner | None = None
+
+    def keep(self, job: Job, files: Sequence[IO[bytes]]) -> TableRunner:
+        """Make `files` the contents of the job's files, which its tools run on."""
+        self._runner = TableRunner(self.parts, job, files)
+        return self._runner
 
     async def runner(self, job: Job) -> TableRunner:
-        """Return a job's runner. A job that was resumed elsewhere must find its file unchanged."""
-        if job.id not in self._runners:
-            file, digest = await asyncio.to_thread(copy_of, Path(job.data_path))
-            if digest != job.digest:
-                file.close()
-                raise changed(Path(job.data_path))
-            self.keep(job, file)
-        return self._runners[job.id]
+        """Return the job's runner. A job that was resumed must find its files unchanged."""
+        return self._runner or self.keep(job, await asyncio.to_thread(_copy_again, job.files))
 
-    def release(self, job: Job) -> None:
-        if runner := self._runners.pop(job.id, None):
-            runner.close()
+    async def close(self) -> None:
+        if self._runner:
+            self._runner.close()
+
+
+def _copy_again(files: Sequence[DataFile]) -> list[IO[bytes]]:
+    with ExitStack() as opened:
+        copies = []
+        for file in files:
+            if file.path is None:
+                raise InputError(f"This run cannot be resumed without {file.label}. Ask again.")
+            copy, digest = copy_of(Path(file.path))
+            copies.append(opened.enter_context(copy))
+            if digest != file.digest:
+                raise changed(Path(file.path))
+        opened.pop_all()
+    return copies

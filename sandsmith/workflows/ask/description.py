@@ -1,13 +1,16 @@
-"""Puts a table's profile into words for a model. No row is ever shown."""
+"""Puts tables' profiles into words for a model. No row is ever shown."""
 
 import re
 from collections.abc import Sequence
 
 from sandsmith.core.profile import ColumnProfile, TableProfile
+from sandsmith.tables.joins import Link
 from sandsmith.tables.search import Match
+from sandsmith.workflows.ask.job import Job
 
 _ADVICE = re.compile(r"(?<=\.) [^.]*--[a-z][^.]*\.")  # a sentence on a flag, meant for the user
 _MOST_COLUMNS = 80
+_MOST_COLUMNS_IN_ALL = 400
 _MOST_NAMES = 400
 _MOST_BRIEF_COLUMNS = 40
 _MOST_NOTES = 12
@@ -19,22 +22,42 @@ _CHARACTERS_OF_ONE_COLUMN = 300
 _BRIEF_CHARACTERS = 60
 
 
-def in_full(table: TableProfile, share_values: bool) -> str:
-    """Describe a table for a capable model. The text is the same for every question."""
-    shown, others = table.columns[:_MOST_COLUMNS], table.columns[_MOST_COLUMNS:]
+def of_data(job: Job, names: Sequence[str], share_values: bool) -> str:
+    """Describe some of a job's tables for a capable model, alike for every question."""
+    texts = [in_full(job.tables[name].profile, share_values, len(names)) for name in names]
+    if links := [link for link in job.links if {link.table, link.other_table} <= set(names)]:
+        texts.append("\n".join(["Likely join keys:", *map(_link, links)]))
+    return "\n\n".join(texts)
+
+
+def _link(link: Link) -> str:
+    ends = f"{link.column!r} of {link.table!r} to {link.other_column!r} of {link.other_table!r}"
+    facts = ["declared"] * link.declared + (link.faults or ["each row matches exactly one"])
+    return f"- {ends}: {'; '.join(facts)}"
+
+
+def in_full(table: TableProfile, share_values: bool, among: int = 1) -> str:
+    """Describe one table. `among` several, it gets a share of the room."""
+    most = _most_columns(among)
+    shown, others = table.columns[:most], table.columns[most:]
     lines = [f"The table {table.name!r} has {table.rows:,} rows and {len(table.columns)} columns."]
     if table.repeated_rows:
         lines.append(f"{table.repeated_rows:,} rows are exact copies of an earlier row.")
-    room = _CHARACTERS_OF_VALUES // max(sum(column.type == "text" for column in shown), 6)
-    lines += _columns_in_full(table, shown, share_values, room)
+    texts = max(sum(column.type == "text" for column in shown), 6)
+    lines += _columns_in_full(table, shown, share_values, _CHARACTERS_OF_VALUES // texts // among)
     if others:
-        names = ", ".join(f"{c.name!r} ({c.type})" for c in others[:_MOST_NAMES])
-        unlisted = len(others) - _MOST_NAMES
+        most_names = _MOST_NAMES // among
+        names = ", ".join(f"{c.name!r} ({c.type})" for c in others[:most_names])
+        unlisted = len(others) - most_names
         lines.append(f"Further columns: {names}" + (f" and {unlisted} more" * (unlisted > 0)))
     if _may_show(table, share_values):
         notes = (_ADVICE.sub("", note) for note in table.warnings[:_MOST_NOTES])
         lines += [f"On reading the file: {note}" for note in notes]
     return "\n".join(lines)
+
+
+def _most_columns(among: int) -> int:
+    return min(_MOST_COLUMNS, max(_MOST_COLUMNS_IN_ALL // among, 3))
 
 
 def in_brief(table: TableProfile, share_values: bool) -> str:
@@ -51,10 +74,27 @@ def of_columns(table: TableProfile, names: Sequence[str], share_values: bool) ->
 
 
 def near_question(
-    table: TableProfile, names: Sequence[str], cells: Sequence[Match], share_values: bool
+    job: Job, tables: Sequence[str], share_values: bool, needed: Sequence[str] = ()
 ) -> str:
-    """Describe what resembles a question's words, and `in_full` may have left out."""
-    left_out = [column for column in table.columns[_MOST_COLUMNS:] if column.name in names]
+    """Describe what resembles a question's words, or is `needed`, and `of_data` may leave out."""
+    texts = []
+    for name in tables:
+        table = job.tables[name]
+        columns = [*needed, *table.names]
+        text = _near_in_one(table.profile, columns, table.cells, share_values, len(tables))
+        if text:
+            texts.append(f"In {name!r}:\n{text}" if len(tables) > 1 else text)
+    return "\n".join(texts[:_MOST_NOTES])
+
+
+def _near_in_one(
+    table: TableProfile,
+    names: Sequence[str],
+    cells: Sequence[Match],
+    share_values: bool,
+    among: int,
+) -> str:
+    left_out = [column for column in table.columns[_most_columns(among) :] if column.name in names]
     lines = _columns_in_full(table, left_out[:20], share_values, _CHARACTERS_OF_ONE_COLUMN)
     by_column: dict[str, list[str]] = {}
     for cell in cells if _may_show(table, share_values) else ():

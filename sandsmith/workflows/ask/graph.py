@@ -1,32 +1,37 @@
 """Wires the steps of `ask` into a LangGraph graph."""
 
 import json
-import os
-from collections.abc import Awaitable, Callable
-from dataclasses import asdict
-from typing import Annotated, Any, NotRequired, get_args, get_type_hints
+from typing import Annotated, Any, NotRequired
 
 from langchain_core.messages import AIMessage, AnyMessage
-from langgraph.graph import END, START, StateGraph, add_messages
-from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Checkpointer, Command
+from langgraph.graph import StateGraph, add_messages
+from langgraph.types import Checkpointer
 from typing_extensions import TypedDict  # before Python 3.12, pydantic accepts only this one
 
 from sandsmith.core.errors import SandsmithError
 from sandsmith.workflows.ask import intent, look, programs, recall, results, reuse, spec, vote
+from sandsmith.workflows.ask.answer import answer_fields
 from sandsmith.workflows.ask.context import Context
+from sandsmith.workflows.ask.follow_up import follow_up
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.projection import projected
 from sandsmith.workflows.context import Parts
-from sandsmith.workflows.steps import node
+from sandsmith.workflows.engine import END, End, Workflow, assemble
 
-Work = Callable[[Context, Job], Awaitable[tuple[str, str]]]
+DataPaths = str | list[str] | dict[str, str]
 
 
 class AskInput(TypedDict):
+    """`data_path` takes data frames too, unless a checkpointer would have to store them.
+
+    `earlier` is the question that this one may follow. On a thread, it is the last one answered.
+    """
+
     user_query: str
-    data_path: str
+    data_path: DataPaths
     fresh: NotRequired[bool]
+    notes: NotRequired[str]
+    earlier: NotRequired[dict[str, Any] | None]
     messages: NotRequired[Annotated[list[AnyMessage], add_messages]]
 
 
@@ -47,6 +52,8 @@ class AskOutput(TypedDict):
     errors: list[str]
     usage: dict[str, Any]
     output_path: str | None
+    question: str | None
+    notes_used: list[str]
     failure: str | None
     messages: Annotated[list[AnyMessage], add_messages]
     projected_tool_transcript: list[dict[str, Any]]
@@ -59,13 +66,41 @@ class AskOutput(TypedDict):
 
 class AskState(AskOutput):
     user_query: str
-    data_path: str
+    data_path: DataPaths
     fresh: bool
+    notes: str
+    earlier: dict[str, Any] | None
     job: dict[str, Any]
 
 
-# A step's return type lists where it can lead. An error leads from any of them to `project`.
-_STEPS: tuple[Work, ...] = (
+async def project(context: Context, job: Job) -> tuple[End, str]:
+    """Record the run, and publish its outputs. An error in any step leads here."""
+    parts = context.parts
+    if context.error:
+        job.fail_with(context.error)
+    try:
+        answer = results.package(parts, job)
+    except SandsmithError as error:
+        job.warnings.append(f"This run left no output file. {error}")
+        answer = results.package(parts, job, record=False)
+    if context.error and context.raising:
+        raise context.error
+    said = (
+        f"{answer.method}\n{json.dumps(answer.result)}" if answer.tool else " ".join(answer.errors)
+    )
+    job.published = {
+        **answer_fields(answer),
+        **projected(job, answer, str(parts.registry.listing)),
+        "failure": job.failure,
+        "messages": [AIMessage(said)],
+        "earlier": job.earlier and job.earlier.model_dump(),
+        "job": {},
+    }
+    return END, ""
+
+
+_STEPS = (
+    follow_up,
     look.read,
     recall.recall,
     intent.intent,
@@ -76,68 +111,18 @@ _STEPS: tuple[Work, ...] = (
     vote.agree,
     results.execute,
     results.promote,
+    project,
 )
 
 
-def build(
-    parts: Parts, checkpointer: Checkpointer = None
-) -> CompiledStateGraph[Any, Any, Any, Any]:
-    context = Context(parts)
-    graph = StateGraph(AskState, input_schema=AskInput, output_schema=AskOutput)
-    for work in _STEPS:
-        onward = get_args(get_args(get_type_hints(work)["return"])[0])
-        destinations = tuple(dict.fromkeys([*onward, "project"]))
-        step = node(parts.loop, _runner(context, work))
-        graph.add_node(work.__name__, step, destinations=destinations)
-
-    async def project(state: AskState) -> dict[str, Any]:
-        job = Job.model_validate(state["job"])
-        context.release(job)
-        try:
-            answer = results.package(parts, job)
-        except SandsmithError as error:
-            job.warnings.append(f"This run left no output file. {error}")
-            answer = results.package(parts, job, record=False)
-        said = (
-            f"{answer.method}\n{json.dumps(answer.result)}"
-            if answer.tool
-            else " ".join(answer.errors)
-        )
-        return {
-            **asdict(answer),
-            **projected(job, answer, str(parts.registry.listing)),
-            "failure": job.failure,
-            "messages": [AIMessage(said)],
-            "job": {},
-            "fresh": False,
-        }
-
-    graph.add_node("project", node(parts.loop, project))
-    graph.add_edge(START, "read")
-    graph.add_edge("project", END)
-    return graph.compile(checkpointer=checkpointer, name="ask")
-
-
-def _runner(context: Context, work: Work) -> Callable[[AskState], Any]:
-    async def run(state: AskState) -> Command[str]:
-        job = _new_job(state) if work is look.read else Job.model_validate(state["job"])
-        try:
-            onward = await job.perform(work.__name__, work(context, job))
-        except SandsmithError as error:
-            job.fail_with(error)
-            onward = "project"
-        except BaseException:
-            context.release(job)
-            raise
-        return Command(update={"job": job.model_dump()}, goto=onward)
-
-    return run
-
-
-def _new_job(state: AskState) -> Job:
-    question, path = state.get("user_query"), state.get("data_path")
-    return Job(
-        question=question.encode(errors="replace").decode() if isinstance(question, str) else "",
-        data_path=os.fsdecode(path) if isinstance(path, str | os.PathLike) else "",
-        fresh=bool(state.get("fresh")),
+def build(parts: Parts, checkpointer: Checkpointer = None, *, raising: bool = False) -> Workflow:
+    return assemble(
+        "ask",
+        StateGraph(AskState, input_schema=AskInput, output_schema=AskOutput),
+        Job,
+        _STEPS,
+        lambda: Context(parts, raising=raising),
+        checkpointer,
+        on_error="project",
+        lasting=("user_query", "data_path", "notes", "earlier", "messages"),
     )

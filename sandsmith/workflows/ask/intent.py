@@ -4,16 +4,16 @@ import json
 from collections.abc import Iterator
 from typing import Literal
 
-from sandsmith.core.errors import ReplyError
+from sandsmith.core.errors import ReplyError, did_you_mean
 from sandsmith.core.model import Message
-from sandsmith.registry import Field, Tool
+from sandsmith.registry import Field, Tool, ToolSpec
 from sandsmith.workflows.ask import description
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.intent_reply import (
     IntentReply,
     ProgramPlan,
     ToolCall,
-    columns_of,
+    columns_by_table,
     fits,
     plan_mistakes,
     reply_schema,
@@ -22,6 +22,7 @@ from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.model_size import is_small
 from sandsmith.workflows.ask.proposals import is_confirmed, proposal
 from sandsmith.workflows.ask.recipe_choice import completed, offer, reading_mistakes
+from sandsmith.workflows.ask.table_choice import choose_table
 from sandsmith.workflows.context import Parts
 
 # What a small model may say of the answer, and the field that programs then return.
@@ -34,7 +35,6 @@ SMALL_ANSWERS = {
 }
 _TRIES = 3
 _NEAR_TOOLS = 3
-_LONGEST_REPLY = 4096
 
 
 async def intent(context: Context, job: Job) -> tuple[Literal["spec", "project"], str]:
@@ -42,8 +42,16 @@ async def intent(context: Context, job: Job) -> tuple[Literal["spec", "project"]
     job.warnings += parts.prompts.unused_overrides()
     job.reading = job.call = job.plan = job.tool = None
     job.programs = []
+    if len(job.tables) > 1:
+        job.in_question = []
+        if await is_small(parts) and (reason := choose_table(job)):
+            return "project", job.end("declined", reason)
     uses_recipes = parts.config.generation != "model" and not job.setback
-    proposed = await proposal(parts, job) if uses_recipes else None
+    # A reader knows nothing of the user's notes, nor of how an earlier question was read.
+    uses_readers = uses_recipes and job.in_question and not job.notes
+    if job.follows and uses_readers:
+        uses_readers = await is_small(parts)
+    proposed = await proposal(parts, job) if uses_readers else None
     confirmed = proposed is not None and await is_confirmed(parts, job, proposed)
     job.small_model = not confirmed and await is_small(parts)
     if proposed and (confirmed or job.small_model):
@@ -54,12 +62,12 @@ async def intent(context: Context, job: Job) -> tuple[Literal["spec", "project"]
         return "spec", proposed.operation
     try:
         if job.small_model:
-            job.plan = await _plan_in_brief(parts, job)
+            job.plan, job.notes_used = await _plan_in_brief(parts, job), job.notes
         else:
             await _read_in_full(parts, job, uses_recipes)
     except ReplyError as error:
         job.end("failed", f"The model could not say what the question asks. {error}")
-    if job.status:
+    if job.status != "unfinished":
         return "project", job.status
     if job.reading:
         return "spec", job.reading.operation
@@ -70,7 +78,7 @@ async def _plan_in_brief(parts: Parts, job: Job) -> ProgramPlan:
     """A small model can tell what kind of answer is wanted. The question says the rest."""
     prompt = parts.prompts.render("ask_small_kind", question=job.question)
     model = await parts.model("reasoning")
-    kind = await model.extract_json(prompt, {"enum": list(SMALL_ANSWERS)}, max_tokens=40)
+    kind = await model.extract_json(prompt, {"enum": list(SMALL_ANSWERS)}, max_tokens="short")
     asked = " ".join(job.question.split())
     return ProgramPlan(
         name=asked, description=asked, calculation=kind, answer=[SMALL_ANSWERS[kind]]
@@ -84,15 +92,19 @@ async def _read_in_full(parts: Parts, job: Job, uses_recipes: bool) -> None:
     prompt = parts.prompts.render(
         "ask_intent",
         recipes=[offer(name, recipe) for name, recipe in recipes.items()],
-        table=description.in_full(job.profile, share_values),
-        near=description.near_question(job.profile, job.names, job.cells, share_values),
-        tools=[_offer_tool(tool) for tool in tools.values()],
+        several_tables=len(job.tables) > 1,
+        table=description.of_data(job, list(job.tables), share_values),
+        near=description.near_question(job, list(job.tables), share_values),
+        notes=job.notes,
+        earlier=job.earlier.model_dump() if job.earlier and job.follows else None,
+        tools=[_offer_tool(job, tool) for tool in tools.values()],
         setback=job.setback,
         question=job.question,
     )
-    model, schema = await parts.model("reasoning"), reply_schema(list(recipes))
+    model = await parts.model("reasoning")
+    schema = reply_schema(list(recipes), several_tables=len(job.tables) > 1, notes=bool(job.notes))
     for _ in range(_TRIES):
-        given = await model.extract_json(prompt, schema, max_tokens=_LONGEST_REPLY)
+        given = await model.extract_json(prompt, schema)
         reply = IntentReply.model_validate(given)
         if reply.recipe:
             reply.recipe = completed(reply.recipe, recipes[reply.recipe.operation])
@@ -110,14 +122,21 @@ def _near_tools(parts: Parts, job: Job) -> dict[str, Tool]:
         return {}
     near = parts.registry.near(job.question, 4 * _NEAR_TOOLS)
     # A tool with no calculation is known only by its question, which is too little to judge by.
-    usable = [t for t in near if t.spec.calculation and job.has(t.spec.columns)]
+    usable = [t for t in near if t.spec.calculation and job.suits(_without_parameters(t.spec), {})]
     return {tool.name: tool for tool in usable[:_NEAR_TOOLS]}
 
 
-def _offer_tool(tool: Tool) -> dict[str, object]:
+def _without_parameters(spec: ToolSpec) -> ToolSpec:
+    """Return a spec without the needs that other arguments could change."""
+    return spec.model_copy(update={"parameters": []})
+
+
+def _offer_tool(job: Job, tool: Tool) -> dict[str, object]:
     spec = tool.spec
+    reads = job.tables_for(_without_parameters(spec), {})
     return {
         "name": tool.name,
+        **({"tables": reads} if len(job.tables) > 1 else {}),
         "calculation": spec.calculation,
         "assumptions": spec.assumptions,
         "parameters": [p.model_dump(include={"name", "type", "default"}) for p in spec.parameters],
@@ -128,14 +147,23 @@ def _offer_tool(tool: Tool) -> dict[str, object]:
 def _mistakes(parts: Parts, job: Job, reply: IntentReply, tools: dict[str, Tool]) -> list[str]:
     if sum(bool(part) for part in (reply.decline, reply.tool, reply.recipe, reply.program)) != 1:
         return ["Give exactly one of decline, tool, recipe and program."]
+    if not all(1 <= number <= len(job.notes) for number in reply.notes):
+        return [f"The notes are numbered from 1 to {len(job.notes)}."]
+    profiles = {name: table.profile for name, table in job.tables.items()}
     if reply.recipe:
-        found = reading_mistakes(reply.recipe, parts.recipes, job.profile)
+        if (profile := profiles.get(_recipe_table(job, reply))) is None:
+            return [f'Name the "table" of the recipe. {did_you_mean(reply.table, profiles)}']
+        found = reading_mistakes(reply.recipe, parts.recipes, profile)
         used = [] if found else reply.recipe.column_names()
-        dirty = [name for name in used if job.profile.column(name).cleanable]
+        dirty = [name for name in used if profile.column(name).cleanable]
         return found + [f"{name!r} is dirty, and only a program can clean it." for name in dirty]
     if reply.tool:
         return list(_call_mistakes(job, reply.tool, tools))
-    return list(plan_mistakes(reply.program, job.profile)) if reply.program else []
+    return list(plan_mistakes(reply.program, profiles)) if reply.program else []
+
+
+def _recipe_table(job: Job, reply: IntentReply) -> str:
+    return reply.table if len(job.tables) > 1 else job.in_question[0]
 
 
 def _call_mistakes(job: Job, call: ToolCall, tools: dict[str, Tool]) -> Iterator[str]:
@@ -147,20 +175,28 @@ def _call_mistakes(job: Job, call: ToolCall, tools: dict[str, Tool]) -> Iterator
         yield f"Give exactly these arguments: {', '.join(spec.defaults()) or 'none'}."
     elif wrong := [p for p in spec.parameters if not fits(p, call.arguments[p.name])]:
         yield f"The argument {wrong[0].name} must be of type {wrong[0].type}."
-    elif not job.has(spec.needs(call.arguments)):
+    elif not job.suits(spec, call.arguments):
         yield "A column among the arguments is missing, or of another type than the tool needs."
 
 
 def _accept(job: Job, reply: IntentReply) -> None:
     job.reading, job.call, job.plan = reply.recipe, reply.tool, reply.program
     job.assumptions = reply.assumptions
+    job.dirt = {dirt.column: dirt.note for dirt in reply.dirt}
+    job.notes_used = [job.notes[number - 1] for number in sorted(set(reply.notes))]
     if reply.decline:
         # The model cannot know the flag that would make a column usable.
-        named = (c for c in job.profile.columns if c.name in reply.decline)
-        job.end("declined", reply.decline, *(c.problem for c in named if c.problem))
+        columns = (column for table in job.tables.values() for column in table.profile.columns)
+        named = (column for column in columns if column.name in reply.decline)
+        job.end("declined", reply.decline, *(column.problem for column in named if column.problem))
         return
-    used = reply.recipe.column_names() if reply.recipe else []
-    used += columns_of(reply.program) if reply.program else []
-    for column in map(job.profile.column, used):
-        if column.problem and not column.cleanable:
-            job.end("declined", column.problem)
+    used: dict[str, list[str]] = {}
+    if reply.recipe:
+        used = {_recipe_table(job, reply): reply.recipe.column_names()}
+    elif reply.program:
+        used = columns_by_table(reply.program, next(iter(job.tables)))
+    job.in_question = list(used) or job.in_question
+    for name, names in used.items():
+        for column in map(job.tables[name].profile.column, names):
+            if column.problem and not column.cleanable:
+                job.end("declined", column.problem)

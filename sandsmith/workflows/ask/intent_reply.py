@@ -18,7 +18,8 @@ from sandsmith.core.reading import (
     Reading,
 )
 from sandsmith.registry import Field, Parameter
-from sandsmith.workflows.schemas import list_of, text_of
+from sandsmith.registry.records import Join
+from sandsmith.workflows.schemas import list_of, object_of, text_of
 
 _SINGLE_TYPES = ["boolean", "integer", "number", "text"]
 _PYTHON_TYPES: Mapping[str, Any] = {
@@ -37,13 +38,28 @@ class ToolCall(BaseModel):
     arguments: dict[str, Any] = {}
 
 
+class TableUse(BaseModel):
+    name: str
+    columns: list[str]
+
+
+class Dirt(BaseModel):
+    column: str
+    note: str
+
+
 class ProgramPlan(BaseModel):
-    """What programs must compute. With no `columns`, they may need any."""
+    """What programs must compute. With no `columns`, they may need any.
+
+    Where there are several tables, `tables` and `joins` take the place of `columns`.
+    """
 
     name: str
     description: str
     calculation: str
     columns: list[str] = []
+    tables: list[TableUse] = []
+    joins: list[Join] = []
     parameters: list[Parameter] = []
     answer: list[Field]
     row_order_matters: bool = False
@@ -51,16 +67,26 @@ class ProgramPlan(BaseModel):
 
 
 class IntentReply(BaseModel):
-    """Exactly one of `decline`, `tool`, `recipe` and `program` is set."""
+    """Exactly one of `decline`, `tool`, `recipe` and `program` is set.
+
+    Attributes:
+        notes: The numbers of the user's notes that it follows, from 1.
+        table: The one that a recipe runs on, where there are several.
+    """
 
     assumptions: list[str] = []
+    dirt: list[Dirt] = []
+    notes: list[int] = []
+    table: str = ""
     decline: str | None = None
     tool: ToolCall | None = None
     recipe: Reading | None = None
     program: ProgramPlan | None = None
 
 
-def reply_schema(recipes: list[str]) -> dict[str, Any]:
+def reply_schema(
+    recipes: list[str], *, several_tables: bool = False, notes: bool = False
+) -> dict[str, Any]:
     """Return the schema of an `IntentReply`. It is the same for every question."""
     name = text_of(200)
     scalar = {"anyOf": [name, {"type": "number"}, {"type": "boolean"}]}
@@ -78,12 +104,20 @@ def reply_schema(recipes: list[str]) -> dict[str, Any]:
     )
     kinds = ["column", "columns", "integer", "number", "string", "boolean", "list"]
     parameter = _object(["name", "type", "default"], name=name, type={"enum": kinds}, default=value)
+    reads = {"columns": list_of(name, 200)}
+    if several_tables:
+        keys = list_of(name, 5, 1)
+        join = object_of(table=name, columns=keys, other_table=name, other_columns=keys)
+        reads = {
+            "tables": list_of(object_of(name=name, **reads), 50, 1),
+            "joins": list_of(join, 20),
+        }
     program = _object(
-        ["name", "description", "calculation", "columns", "parameters", "answer"],
+        ["name", "description", "calculation", *reads, "parameters", "answer"],
         name=text_of(80),
         description=text_of(400),
         calculation=text_of(1800),
-        columns=list_of(name, 200),
+        **reads,
         parameters=list_of(parameter, 12),
         answer=list_of(field, 40, 1),
         row_order_matters={"type": "boolean"},
@@ -92,8 +126,11 @@ def reply_schema(recipes: list[str]) -> dict[str, Any]:
     return _object(
         [],
         assumptions=list_of(text_of(400), 8),
+        dirt=list_of(object_of(column=name, note=text_of(300)), 5),
+        **({"notes": list_of({"type": "integer"}, 100)} if notes else {}),
         decline=text_of(600),
         tool=_object(["name", "arguments"], name=name, arguments=values),
+        **({"table": name} if recipes and several_tables else {}),
         **({"recipe": _reading_schema(recipes, value)} if recipes else {}),
         program=program,
     )
@@ -136,9 +173,20 @@ def _object(required: list[str], /, **properties: Any) -> dict[str, Any]:
     return {**shape, "required": required}
 
 
-def plan_mistakes(plan: ProgramPlan, table: TableProfile) -> Iterator[str]:
-    """Say what in a plan does not fit the table, or itself."""
-    yield from unknown_columns(columns_of(plan), table)
+def plan_mistakes(plan: ProgramPlan, tables: Mapping[str, TableProfile]) -> Iterator[str]:
+    """Say what in a plan does not fit the tables, or itself."""
+    yield from _repeated("table", [table.name for table in plan.tables])
+    for name, columns in columns_by_table(plan, next(iter(tables))).items():
+        if name not in tables:
+            yield f"There is no table {name!r}. {did_you_mean(name, tables)}"
+        else:
+            mistakes = unknown_columns(columns, tables[name])
+            yield from (f"In {name!r}: {text}" if len(tables) > 1 else text for text in mistakes)
+    if plan.tables[1:] and any("column" in parameter.type for parameter in plan.parameters):
+        yield "A program for several tables takes no column as a parameter."
+    for join in plan.joins:
+        if len(join.columns) != len(join.other_columns):
+            yield "The two sides of a join must have equally many columns."
     yield from _repeated("parameter", [parameter.name for parameter in plan.parameters])
     for parameter in plan.parameters:
         name = parameter.name
@@ -156,13 +204,18 @@ def plan_mistakes(plan: ProgramPlan, table: TableProfile) -> Iterator[str]:
             yield f"The keys of the table {field.name!r} must be among its columns."
 
 
-def columns_of(plan: ProgramPlan) -> list[str]:
-    """Return every column that a plan names, in its parameters too."""
-    named = list(plan.columns)
+def columns_by_table(plan: ProgramPlan, lone_table: str) -> dict[str, list[str]]:
+    """Return every column that a plan names, in its joins and parameters too."""
+    found = {table.name: list(table.columns) for table in plan.tables}
+    found = found or {lone_table: list(plan.columns)}
+    for join in plan.joins:
+        found.setdefault(join.table, []).extend(join.columns)
+        found.setdefault(join.other_table, []).extend(join.other_columns)
+    named = next(iter(found.values()))
     for parameter in plan.parameters:
         if parameter.type in ("column", "columns") and fits(parameter, parameter.default):
             named += parameter.default if parameter.type == "columns" else [parameter.default]
-    return list(dict.fromkeys(named))
+    return {name: list(dict.fromkeys(columns)) for name, columns in found.items()}
 
 
 def unknown_columns(names: list[str], table: TableProfile) -> Iterator[str]:

@@ -7,12 +7,20 @@ from sandsmith.workflows.ask.job import Job
 def method(job: Job, tool: Tool, rows: dict[str, int]) -> str:
     spec, read = tool.spec, rows.get("read", 0)
     # Nothing tells which rows other code than a recipe's used.
-    extent = _rows_used(rows) if tool.is_recipe else f"from a table of {read:,} rows"
+    named = f"the table{'s' * bool(spec.tables)} {', '.join(map(repr, job.in_question))}"
+    if len(job.tables) == 1:
+        extent = _rows_used(rows) if tool.is_recipe else f"from a table of {read:,} rows"
+    elif tool.is_recipe:
+        extent = f"in {named}, {_rows_used(rows)}"
+    else:
+        extent = f"from {named} ({read:,} rows)"
     sentences = [f"{spec.describe(job.arguments)}, {extent}."]
     if units := [f"{field.name} is in {field.unit}" for field in spec.answer if field.unit]:
         sentences.append(f"Units: {'; '.join(units)}.")
     if assumed := [spec.filled(text, job.arguments).rstrip(". ") for text in job.assumptions]:
         sentences.append(f"Assumed: {'; '.join(assumed)}.")
+    if job.notes_used:
+        sentences.append(f"Notes used: {'; '.join(note.rstrip('.') for note in job.notes_used)}.")
     return " ".join(sentences)
 
 

@@ -62,7 +62,7 @@ async def _passes(parts: Parts, model: ModelClient) -> bool:
 
 async def _score(model: ModelClient) -> int:
     try:
-        given = await model.extract_json(TEST, _SCHEMA, max_tokens=1024)
+        given = await model.extract_json(TEST, _SCHEMA)
     except ReplyError:
         return 0
     return sum(given[key] == answer for key, answer in ANSWERS.items())

@@ -1,11 +1,13 @@
 """What can be told from a program's text, without running it."""
 
 import ast
+from collections.abc import Iterable
 
 from sandsmith.core.profile import ColumnProfile, TableProfile
+from sandsmith.core.syntax import parsed
 
 
-def columns_named(code: str, table: TableProfile) -> list[ColumnProfile]:
+def columns_named(code: str, tables: Iterable[TableProfile]) -> list[ColumnProfile]:
     """Return the columns that code names in quotes, or as `df.name`."""
     nodes = [node for statement in _statements(code) for node in ast.walk(statement)]
     named = {node.value for node in nodes if isinstance(node, ast.Constant)}
@@ -14,7 +16,7 @@ def columns_named(code: str, table: TableProfile) -> list[ColumnProfile]:
         for node in nodes
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "df"
     }
-    return [column for column in table.columns if column.name in named]
+    return [column for table in tables for column in table.columns if column.name in named]
 
 
 def summary(code: str) -> str:
@@ -46,7 +48,5 @@ def _essence(code: str) -> str:
 
 
 def _statements(code: str) -> list[ast.stmt]:
-    try:
-        return ast.parse(code).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
+    tree = parsed(code)
+    return tree.body if tree else []

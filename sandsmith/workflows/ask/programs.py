@@ -27,7 +27,7 @@ async def generate(context: Context, job: Job) -> tuple[Literal["validate"], str
     assert job.spec
     parts, written = context.parts, len(job.programs)
     if job.reading:
-        codes = [compose(job.reading, parts.recipes[job.reading.operation], job.holds)[1]]
+        codes = [compose(job.reading, parts.recipes[job.reading.operation], job.table.holds)[1]]
         origin, note = f"recipe:{job.reading.operation}", "from a vetted recipe"
     else:
         wanted = 1 if written or parts.config.validation.cross_check == "off" else 2
@@ -75,15 +75,17 @@ async def _check(context: Context, job: Job, program: Program, code: str) -> lis
     if not code.strip():
         message = "The reply held no code, or was cut off before the code ended."
         return [Finding(rule="syntax", message=message)]
-    for column in columns_named(code, job.profile):
+    for column in columns_named(code, job.profiles):
         # A small model neither cleans a dirty column, nor says so if it does.
         if column.problem and (job.small_model or not column.cleanable):
             return [Finding(rule="unusable-column", message=column.problem)]
     call = Call(code, job.spec, job.arguments)
-    found = await findings(context, job, call, PROGRAM_CHECKS)
-    if any(finding.severity == "error" for finding in found):
-        return found
-    program.outcome = (await (await context.runner(job)).run(call)).outcome
+    runner = await context.runner(job)
+    async with runner.one_candidate():
+        found = await findings(context, job, call, PROGRAM_CHECKS)
+        if any(finding.severity == "error" for finding in found):
+            return found
+        program.outcome = (await runner.run(call)).outcome
     return list(dict.fromkeys([*found, *await findings_on_whole_file(context, job, call)]))
 
 

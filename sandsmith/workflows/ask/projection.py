@@ -28,9 +28,7 @@ def projected(job: Job, answer: Answer, registry_path: str) -> dict[str, Any]:
     paths = [answer.tool and answer.tool.path, *answer.artifacts, answer.output_path]
     return {
         "projected_tool_transcript": [
-            {"tool": step.name, "args": asked, "output": step.note}
-            for step in job.steps
-            if step.note
+            {"tool": step.name, "args": asked, "output": step.note} for step in job.log if step.note
         ],
         "projected_artifact_log": [path for path in paths if path],
         "projected_capability_gap": gap if job.spec and not job.reused else None,

@@ -12,25 +12,26 @@ from sandsmith.workflows.context import Parts
 from sandsmith.workflows.schemas import object_of
 
 _NONE_OF_THESE = {"operation": "other"}
-_LONGEST_REPLY = 1024
 
 
 async def proposal(parts: Parts, job: Job) -> Reading | None:
     """Return the first sound reading that a reader proposes. A reader's fault ends no question."""
     for name, reader in parts.readers.items():
-        tables = [job.profile.model_copy(deep=True)]
+        tables = [job.table.profile.model_copy(deep=True)]
         try:
             reading = await asyncio.to_thread(reader.read, job.question, tables, parts.recipes)
             if reading is None:
                 continue
             if reading.operation in parts.recipes:
                 reading = completed(reading, parts.recipes[reading.operation])
-            mistakes = reading_mistakes(reading, parts.recipes, job.profile)
+            mistakes = reading_mistakes(reading, parts.recipes, job.table.profile)
         except Exception as error:
             mistakes = [f"It failed with {type(error).__name__}: {error}"]
         if mistakes:
             job.warnings.append(f"The reader '{name}' was passed over. {mistakes[0]}")
-        elif reading and not any(job.profile.column(c).problem for c in reading.column_names()):
+        elif reading and not any(
+            job.table.profile.column(c).problem for c in reading.column_names()
+        ):
             return reading
     return None
 
@@ -46,15 +47,15 @@ async def is_confirmed(parts: Parts, job: Job, reading: Reading) -> bool:
     plans = [before, plan, after]
     prompt = parts.prompts.render(
         "ask_confirm",
-        table=description.in_brief(job.profile, share_values),
-        details=description.of_columns(job.profile, reading.column_names(), share_values),
+        table=description.in_brief(job.table.profile, share_values),
+        details=description.of_columns(job.table.profile, reading.column_names(), share_values),
         question=job.question,
         plans=plans,
     )
     schema = {"anyOf": [_only(offered) for offered in (*plans, _NONE_OF_THESE)]}
     model = await parts.model("reasoning")
     try:
-        return bool(await model.extract_json(prompt, schema, max_tokens=_LONGEST_REPLY) == plan)
+        return bool(await model.extract_json(prompt, schema) == plan)
     except ReplyError:
         return False
 
@@ -71,8 +72,8 @@ def _outline(reading: Reading, share_values: bool) -> dict[str, Any]:
 def _decoys(plan: dict[str, Any], reading: Reading, job: Job) -> list[dict[str, Any]]:
     """Return a plan with another calculation, and one with a filter that nobody asked for."""
     used = reading.column_names()
-    names = [column.name for column in job.profile.columns]
-    unasked = next((name for name in names if name not in (*used, *job.names)), names[0])
+    names = [column.name for column in job.table.profile.columns]
+    unasked = next((name for name in names if name not in (*used, *job.table.names)), names[0])
     statistic = "kurtosis" if "kurtosis" not in str(plan) else "sum"
     other = {"operation": "aggregate", "metrics": [f"{statistic} of {(used or names)[0]}"]}
     return [other, {**plan, "filters": f"{unasked} is -999"}]

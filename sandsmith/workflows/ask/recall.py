@@ -17,6 +17,7 @@ class Memory(BaseModel):
 
     Attributes:
         basis: A digest of the tool's spec and recipe. The rest is true only while that lasts.
+        dirt: What the model saw in the files with these `digests`. It may not be in others.
         identifiers: The columns that had another value in every row, as the reading may assume.
         settings: For an answer that was only `checked`, a digest of what could improve on it.
     """
@@ -28,6 +29,10 @@ class Memory(BaseModel):
     assumptions: list[str] = []
     caveats: list[str] = []
     confirmed: bool = True
+    dirt: dict[str, str] = {}
+    digests: list[str] = []
+    notes_used: list[str] = []
+    current_recipe: str | None = None
     identifiers: list[str] = []
     settings: str | None = None
 
@@ -44,11 +49,15 @@ async def recall(context: Context, job: Job) -> tuple[Literal["execute", "intent
     if memory is None or (tool := _tool_of(parts, job, memory)) is None:
         return "intent", ""
     release(key)
+    job.current_recipe = memory.current_recipe
     if not await adopt(context, job, tool, memory.arguments):
+        job.current_recipe = None
         return "intent", ""
     assert job.tool
     job.assumptions, job.caveats = memory.assumptions, memory.caveats
-    job.confirmed = memory.confirmed
+    job.confirmed, job.notes_used = memory.confirmed, memory.notes_used
+    if memory.digests == [file.digest for file in job.files]:
+        job.dirt = memory.dirt
     return "execute", f"asked before: reusing {job.tool.name} v{job.tool.version}"
 
 
@@ -62,7 +71,11 @@ def remember(parts: Parts, job: Job) -> None:
         assumptions=job.assumptions,
         caveats=job.caveats,
         confirmed=job.confirmed,
-        identifiers=_identifiers(job),
+        dirt=job.dirt,
+        digests=[file.digest for file in job.files],
+        notes_used=job.notes_used,
+        current_recipe=job.current_recipe,
+        identifiers=_identifiers(job, job.in_question),
         # An older tool has no shape to compare, and keeps being served as it was.
         settings=_settings(parts) if job.trust == "checked" and not _is_older(job.tool) else None,
     )
@@ -73,16 +86,27 @@ def _tool_of(parts: Parts, job: Job, memory: Memory) -> Tool | None:
     """Return the tool that a memory is of, unless something that it rested on has changed."""
     if memory.settings not in (None, _settings(parts)):
         return None
-    if not set(memory.identifiers) <= set(_identifiers(job)):
-        return None
     named = (tool for tool in parts.registry.matching(memory.signature) if tool.name == memory.tool)
-    return next((tool for tool in named if _basis(parts, tool) == memory.basis), None)
+    tool = next((tool for tool in named if _basis(parts, tool) == memory.basis), None)
+    if tool is None or not job.suits(tool.spec, memory.arguments):
+        return None
+    identifiers = _identifiers(job, job.tables_for(tool.spec, memory.arguments))
+    return tool if set(memory.identifiers) <= set(identifiers) else None
 
 
 def _key(parts: Parts, job: Job) -> str:
-    """The columns count as the same if they hold the same kinds of value, and the same dirt."""
-    columns = {c.name: (job.holds(c.name), c.problem is not None) for c in job.profile.columns}
-    return fingerprint("answered", job.question.split(), columns, parts.config.generation)
+    """Tables count as the same if their columns hold the same kinds of value, and the same dirt.
+
+    Their names count only where nothing else tells them apart, since files are named by month.
+    """
+    forms = {
+        name: fingerprint(
+            {c.name: (table.holds(c.name), bool(c.problem)) for c in table.profile.columns}
+        )
+        for name, table in job.tables.items()
+    }
+    tables = sorted(forms.values()) if len(set(forms.values())) == len(forms) else forms
+    return fingerprint("answered", job.question.split(), tables, job.notes, parts.config.generation)
 
 
 def _basis(parts: Parts, tool: Tool) -> str:
@@ -97,9 +121,14 @@ def _settings(parts: Parts) -> str:
     return fingerprint(models, config.validation.cross_check, config.ask.model_size)
 
 
-def _identifiers(job: Job) -> list[str]:
-    candidates = (c for c in job.profile.columns if c.type in ("text", "integer"))
-    return [column.name for column in candidates if job.profile.identifies_rows(column)]
+def _identifiers(job: Job, names: list[str]) -> list[str]:
+    profiles = (job.tables[name].profile for name in names)
+    return [
+        f"{place}:{column.name}"
+        for place, table in enumerate(profiles)
+        for column in table.columns
+        if column.type in ("text", "integer") and table.identifies_rows(column)
+    ]
 
 
 def _is_older(tool: Tool) -> bool:
@@ -109,7 +138,7 @@ def _is_older(tool: Tool) -> bool:
 def _from_older_tool(parts: Parts, job: Job) -> Memory | None:
     """Find a model-written tool from before answers had a shape, by its own question."""
     for tool in filter(_is_older, parts.registry.near(job.question, 3)):
-        if tool.question.split() == job.question.split() and job.has(tool.spec.needs({})):
+        if tool.question.split() == job.question.split() and job.suits(tool.spec, {}):
             return Memory(
                 tool=tool.name,
                 signature=tool.spec.signature,

@@ -17,8 +17,8 @@ from sandsmith.core.reading import (
     in_words,
 )
 from sandsmith.core.recipe import Recipe
-from sandsmith.payloads import source
 from sandsmith.payloads.bundle import bundle, clashes, rename
+from sandsmith.payloads.calling import source
 from sandsmith.registry import Parameter, ToolSpec
 from sandsmith.registry.files import safe_name
 from sandsmith.registry.records import Holds
@@ -58,7 +58,7 @@ def compose(
 @cache
 def _steps_beside(recipe_code: str) -> tuple[str, dict[str, str]]:
     """Return the steps' source, with other names for whatever a recipe's code also names."""
-    steps = source("steps")
+    steps = source("sandsmith.payloads.steps")
     taken = clashes(steps, recipe_code)
     if not taken:
         return steps, {}

@@ -3,20 +3,21 @@
 import base64
 import json
 import secrets
-from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from sandsmith.core.text import counted
 from sandsmith.registry import Tool
 from sandsmith.registry.files import safe_name, write_atomically
-from sandsmith.workflows.ask.answer import Answer, ToolUse
+from sandsmith.workflows.ask.answer import Answer, ToolUse, answer_fields
 from sandsmith.workflows.ask.context import Context
+from sandsmith.workflows.ask.data_warnings import data_warnings
+from sandsmith.workflows.ask.follow_up import note_asked
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.method import method
 from sandsmith.workflows.ask.recall import remember
-from sandsmith.workflows.ask.table_runner import Call, Outcome, why
+from sandsmith.workflows.ask.repeat import note_files
+from sandsmith.workflows.ask.table_runner import Call, why
 from sandsmith.workflows.context import Parts
 from sandsmith.workflows.steps import usage_of
 
@@ -34,21 +35,9 @@ async def execute(context: Context, job: Job) -> tuple[Literal["promote"], str]:
         return "promote", job.end("failed", message)
     if job.trust == "recipe" and not job.confirmed:
         job.trust = "checked"
-    job.warnings += _about_the_table(job, tool, outcome)
+    job.warnings += data_warnings(job, tool.spec, outcome.warnings)
     job.status = "answered"
     return "promote", f"{outcome.rows.get('read', 0):,} rows in {run.result.duration_s:.2f} s"
-
-
-def _about_the_table(job: Job, tool: Tool, outcome: Outcome) -> list[str]:
-    """Return the warnings that bear on the columns that a tool used."""
-    table, used = job.profile, tool.spec.needs(job.arguments)
-    unused = tuple(f"Column {c.name!r} " for c in table.columns if used and c.name not in used)
-    dirt = [c.problem for c in table.columns if c.problem and c.name in used]
-    told = [text for text in (*table.warnings, *outcome.warnings) if not text.startswith(unused)]
-    # Where no column identifies a row, equal rows are to be expected.
-    if table.repeated_rows and any(map(table.identifies_rows, table.columns)):
-        told.append(f"The table has {counted(table.repeated_rows, 'exact repeat')} of other rows.")
-    return [*dirt, *told]
 
 
 async def promote(context: Context, job: Job) -> tuple[Literal["project"], str]:
@@ -75,7 +64,7 @@ def reject(parts: Parts, job: Job) -> Tool:
 def package(parts: Parts, job: Job, *, record: bool = True) -> Answer:
     """Return the answer. With `record`, first write its charts and its output file."""
     tool, outcome = job.tool, job.outcome if job.status == "answered" else None
-    stem = _output_stem(parts, job) if record and (tool or job.profile.columns) else None
+    stem = _output_stem(parts, job) if record and (tool or job.files) else None
     charts = (
         {f"{stem}_{n}.png": png for n, png in enumerate(outcome.figures, 1)}
         if outcome and stem
@@ -84,7 +73,7 @@ def package(parts: Parts, job: Job, *, record: bool = True) -> Answer:
     path = tool and str(parts.registry.path(tool))
     caveats = job.caveats if outcome else []
     answer = Answer(
-        status=job.status or "failed",
+        status="failed" if job.status == "unfinished" else job.status,
         result=outcome.result if outcome else None,
         method=method(job, tool, outcome.rows) if tool and outcome else None,
         trust=job.trust if outcome else None,
@@ -94,10 +83,12 @@ def package(parts: Parts, job: Job, *, record: bool = True) -> Answer:
         reused=job.reused and outcome is not None,
         artifacts=list(charts),
         warnings=list(
-            dict.fromkeys([*(w for s in job.steps for w in s.warnings), *job.warnings, *caveats])
+            dict.fromkeys([*(w for s in job.log for w in s.warnings), *job.warnings, *caveats])
         ),
         errors=job.errors,
-        usage=usage_of(job.steps),
+        usage=usage_of(job.log),
+        question=job.question or None,
+        notes_used=job.notes_used if outcome else [],
         output_path=stem and f"{stem}_output.json",
     )
     if answer.output_path:
@@ -105,25 +96,27 @@ def package(parts: Parts, job: Job, *, record: bool = True) -> Answer:
             write_atomically(Path(name), base64.b64decode(png))
         content = {
             "format": 1,
-            "question": job.question,
             "data": job.data_path,
             "intent": job.intent(),
             "parameters": job.arguments,
             "code": job.chosen.code,
-            **asdict(answer),
+            **answer_fields(answer),
+            "question": job.question,
             "validation": (tool and tool.report) or job.report(),
-            "timings": [step.model_dump(exclude={"warnings"}) for step in job.steps],
+            "timings": [step.model_dump(exclude={"warnings"}) for step in job.log],
         }
         write_atomically(Path(answer.output_path), json.dumps(content, indent=2))
         if tool and outcome:
             parts.registry.record_run(tool, Path(answer.output_path))
         if outcome and job.question:
             remember(parts, job)
+            note_asked(parts, job, answer)
+            note_files(parts, job)
     return answer
 
 
 def _output_stem(parts: Parts, job: Job) -> str:
     operation = safe_name(job.spec.operation if job.spec else "other", "tool")
-    dataset = safe_name(Path(job.data_path).stem, "data")
+    dataset = safe_name(Path(job.files[0].path or next(iter(job.tables))).stem, "data")
     moment = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}{secrets.randbelow(1000):03}"
     return str(parts.config.path("output_dir") / f"{operation}_{dataset}_{moment}")

@@ -8,6 +8,7 @@ from sandsmith.registry import ToolSpec
 from sandsmith.workflows.ask.adoption import adopt
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job
+from sandsmith.workflows.ask.recipe_tool import compose
 
 # The overlap of two questions that differ in every parameter and in nothing else.
 _SAME_SHAPE = 0.85
@@ -30,7 +31,7 @@ async def gap_check(
     # Another question may be making this very tool. If none is, this one makes it for the others.
     if not found and await claim(wanted):
         found = await _reuse(context, job, wanted)
-    if not found:
+    if not found and not await _reuse_other_version(context, job):
         return "generate", "no tool for this yet"
     release(wanted)
     assert job.tool
@@ -49,6 +50,28 @@ async def _reuse(context: Context, job: Job, signature: str) -> bool:
         if close and await adopt(context, job, tool, arguments):
             return True
     return False
+
+
+async def _reuse_other_version(context: Context, job: Job) -> bool:
+    """A recipe's code changes between releases. Its old tools serve while they give its result."""
+    assert job.spec
+    assert job.reading
+    parts, wanted = context.parts, job.spec
+    recipe = parts.recipes[job.reading.operation]
+    for tool in parts.registry.described_as(wanted.description):
+        is_other_version = tool.spec.signature != wanted.signature
+        close = is_other_version and _form(tool.spec) == _form(wanted)
+        if close and _overlap(tool.spec, job.arguments) >= parts.config.tools.reuse_threshold:
+            job.current_recipe = compose(job.reading, recipe, job.table.holds)[1]
+            if await adopt(context, job, tool, job.arguments):
+                return True
+    job.current_recipe = None
+    return False
+
+
+def _form(spec: ToolSpec) -> object:
+    kinds = [(parameter.name, parameter.type, parameter.holds) for parameter in spec.parameters]
+    return spec.operation, spec.table, spec.notes, kinds
 
 
 def _overlap(spec: ToolSpec, arguments: Mapping[str, Any]) -> float:

@@ -1,30 +1,26 @@
-"""Uses stored tools directly, with no question, model or graph."""
+"""Uses stored tools directly, with no model and no graph."""
 
 import asyncio
 import json
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import ExitStack, asynccontextmanager
+from typing import IO, Any
 
 from sandsmith.core.errors import InputError, did_you_mean
-from sandsmith.payloads import source
-from sandsmith.payloads.bundle import bundle
 from sandsmith.registry import Parameter, Registry, Tool
-from sandsmith.tables import loader_source, sniff
 from sandsmith.tables.layout import reading
 from sandsmith.workflows.ask import results
 from sandsmith.workflows.ask.adoption import adopt
 from sandsmith.workflows.ask.answer import Answer
 from sandsmith.workflows.ask.context import Context
+from sandsmith.workflows.ask.inputs import take_inputs
 from sandsmith.workflows.ask.intent_reply import fits
 from sandsmith.workflows.ask.job import Job
+from sandsmith.workflows.ask.recall import recall
+from sandsmith.workflows.ask.repeat import known_files
+from sandsmith.workflows.ask.sources import Data, fetching, find_tables
 from sandsmith.workflows.context import Parts
-
-_MAIN = """if __name__ == "__main__":
-    script = {}
-    exec(SCRIPT, script)
-    script["main"](run, READER, PARAMETERS, COLUMNS)
-"""
+from sandsmith.workflows.steps import measured
 
 
 def active_tool(registry: Registry, name: str) -> Tool:
@@ -39,59 +35,77 @@ def active_tool(registry: Registry, name: str) -> Tool:
     return tool
 
 
-async def run_tool(parts: Parts, name: str, data: Path, given: Mapping[str, Any]) -> Answer:
-    """Run an active tool on a file. Arguments may be text, as they come from a command line."""
+async def run_tool(parts: Parts, name: str, data: Data, given: Mapping[str, Any]) -> Answer:
+    """Run an active tool on some data. Arguments may be text, as they come from a command line."""
     tool = active_tool(parts.registry, name)
     parameters = {parameter.name: parameter for parameter in tool.spec.parameters}
     if unknown := sorted(given.keys() - parameters.keys()):
         hint = did_you_mean(unknown[0], parameters)
         raise InputError(f"The tool {name} has no parameter '{unknown[0]}'. {hint}")
     arguments = tool.spec.defaults() | {key: _typed(parameters[key], v) for key, v in given.items()}
-    path = data.expanduser()
-    layout = await asyncio.to_thread(sniff, path, parts.config.data)
-    job, context = Job(data_path=str(path.absolute()), layout=layout), Context(parts)
-    with reading(path):
-        context.keep(job, path.open("rb"))
+    job = Job()
 
-    async def vet() -> tuple[None, str]:
+    async def check(context: Context, job: Job) -> tuple[str, str]:
         if await adopt(context, job, tool, arguments):
             job.assumptions = tool.spec.assumptions
-            return None, ""
-        return None, job.end("failed", job.warnings.pop())
+            return "execute", ""
+        return "project", job.end("failed", job.warnings.pop())
 
-    try:
-        await job.perform("check", vet())
-        if job.status is None:
-            await job.perform("execute", results.execute(context, job))
-            await job.perform("promote", results.promote(context, job))
-    finally:
-        context.release(job)
+    async with _context(parts) as context:
+        context.keep(job, await asyncio.to_thread(_open, parts, job, data))
+        await _execute_after(check, context, job)
     return results.package(parts, job)
 
 
-def exported(registry: Registry, name: str) -> str:
-    """Return a script that needs only the data stack. It holds the code that was validated."""
-    tool = active_tool(registry, name)
-    if registry.edited_text(tool) is not None:
-        raise InputError(f"The tool {name} was altered. Run it once, so that it is validated.")
-    types = {p.name: (p.type, p.holds, p.default) for p in tool.spec.parameters}
-    settings = f"PARAMETERS = {types!r}\nCOLUMNS = {tool.spec.columns!r}"
-    return "\n\n\n".join(
-        [
-            tool.text().rstrip(),
-            "# What follows reads a table and calls run(): python FILE DATA [--set NAME=VALUE]",
-            settings,
-            _packed("READER", loader_source(sniffing=True)),
-            _packed("SCRIPT", bundle([source("runner"), source("script")], "main")),
-            _MAIN,
-        ]
-    )
+async def repeated(parts: Parts, inputs: Mapping[str, Any]) -> Answer | None:
+    """Answer again a question that was answered from the same bytes, if its tool still serves.
+
+    That needs no graph, and no look at the data outside the sandbox, so it is much quicker.
+    """
+    job = Job.begin(inputs)
+    async with _context(parts) as context:
+        take_inputs(context, job)
+        if job.fresh or job.earlier:
+            return None
+        if (files := await asyncio.to_thread(known_files, parts, job)) is None:
+            return None
+        context.keep(job, files)
+        await _execute_after(recall, context, job)
+    return results.package(parts, job) if job.status == "answered" else None
 
 
-def _packed(name: str, text: str) -> str:
-    """Quote source, so that it can have a namespace apart from the tool's."""
-    escaped = text.replace("\\", "\\\\").replace("'''", "\\'\\'\\'")
-    return f"{name} = '''\n{escaped}\n'''"
+@asynccontextmanager
+async def _context(parts: Parts) -> AsyncIterator[Context]:
+    context = Context(parts)
+    try:
+        yield context
+    finally:
+        await context.close()
+
+
+async def _execute_after(
+    first: Callable[[Context, Job], Awaitable[tuple[str, str]]], context: Context, job: Job
+) -> None:
+    """Take a step that finds a tool and, if it does, the steps that run it."""
+    for step in (first, results.execute, results.promote):
+        with measured(step.__name__) as record:
+            following, record.note = await step(context, job)
+        job.log.append(record)
+        if following not in ("execute", "promote"):
+            return
+
+
+def _open(parts: Parts, job: Job, data: Data) -> list[IO[bytes]]:
+    """Find a job's tables, without reading them, and return their files."""
+    with fetching(parts, data) as fetched, ExitStack() as opened:
+        job.tables = find_tables(fetched, parts.config.data)
+        job.files = [file.record() for file in fetched]
+        files: list[IO[bytes]] = []
+        for file in fetched:
+            with reading(file.path):
+                files.append(opened.enter_context(file.path.open("rb")))
+        opened.pop_all()
+    return files
 
 
 def _typed(parameter: Parameter, given: Any) -> Any:

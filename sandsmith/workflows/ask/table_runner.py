@@ -1,55 +1,26 @@
-"""Runs tools on one table, each time in a fresh sandbox."""
+"""Runs tools on a job's tables, in sandboxes."""
 
 import asyncio
 import base64
 import json
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
-from pydantic import BaseModel, Field
-
 from sandsmith.core.errors import ConfigError, InputError, SandboxFileError, SandsmithError
-from sandsmith.core.figures import leaves
-from sandsmith.core.guest.sandbox import copy_in
 from sandsmith.core.results import ErrorInfo, Result
-from sandsmith.core.sandbox import Sandbox
+from sandsmith.core.sandbox import Feature, Sandbox, Snapshot, SnapshotError
 from sandsmith.core.validator import TrialOutcome
-from sandsmith.payloads import preloads, source
+from sandsmith.payloads import calling, preloads
 from sandsmith.registry import ToolSpec
-from sandsmith.tables import loader_source
+from sandsmith.tables.binding import Unbound
+from sandsmith.workflows.ask.job import Job
+from sandsmith.workflows.ask.tool_output import ToolOutput, parse_output
 from sandsmith.workflows.context import Parts
 
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 2_000_000
-_LARGEST_RESULT = 16 * 2**20
-_DEEPEST_RESULT = 20
-_MOST_FIGURES = 50
-
-_LOAD_FILE = "lambda: _loader['load_table']('table', json.loads({layout!r}), {columns!r})"
-# The sample is pickled by our own code in one sandbox, and opened only in others.
-_LOAD_SAMPLE = "lambda: (pd.read_pickle('sample'), [])"
-
-
-class Outcome(BaseModel):
-    """What a tool gave. `figures` are PNG files in base64."""
-
-    result: dict[str, Any] = {}
-    warnings: list[str] = []
-    figures: list[str] = Field(default=[], max_length=_MOST_FIGURES)
-    rows: dict[str, int] = {}
-    refusal: str | None = None
-
-    @property
-    def is_blank(self) -> bool:
-        """It holds no figure, no text and no chart."""
-        return not self.figures and all(leaf is None for leaf in leaves(self.result))
-
-    @property
-    def is_answer(self) -> bool:
-        """An empty list is blank, and may still be the answer."""
-        return not self.is_blank or [] in self.result.values()
 
 
 @dataclass(frozen=True)
@@ -71,7 +42,7 @@ class Run:
     """What the sandbox reported and, if that is `ok`, what the tool gave."""
 
     result: Result
-    outcome: Outcome | None = None
+    outcome: ToolOutput | None = None
 
     def as_trial(self) -> TrialOutcome:
         if self.outcome is None:
@@ -81,146 +52,180 @@ class Run:
         return TrialOutcome(result=self.result, value={**self.outcome.result, **charts})
 
 
-class TableRunner:
-    """Each run is made only once. `size` is the table's rows and columns, where they are known."""
+@dataclass(frozen=True)
+class Loaded:
+    """A sandbox that has read the tables in `request`, and a snapshot of it if it can take one."""
 
-    def __init__(
-        self,
-        parts: Parts,
-        file: IO[bytes],
-        name: str,
-        layout: Mapping[str, Any],
-        size: tuple[int, int] | None,
-    ) -> None:
+    box: Sandbox
+    request: dict[str, Any]
+    snapshot: Snapshot | None
+
+
+class TableRunner:
+    """Each run is made only once, and starts from tables that no other run has touched."""
+
+    def __init__(self, parts: Parts, job: Job, files: Sequence[IO[bytes]]) -> None:
         self._parts = parts
-        self._file = file
-        self._reading_file = asyncio.Lock()
-        self._name = name
-        self._layout = json.dumps(layout)
-        self._size = size
-        self._samples: dict[str, bytes | None] = {}
-        self._runs: dict[tuple[str, str, bool], Run] = {}
+        self._job = job
+        self._files = files
+        self._runs: dict[str, Run] = {}
+        self._turn = asyncio.Lock()
+        self._sandbox = AsyncExitStack()
+        self._loaded: Loaded | None = None
+        self._sharing = False
 
     def close(self) -> None:
-        self._file.close()
+        for file in self._files:
+            file.close()
 
-    def open(self, code: str = "", *, trial: bool = True) -> AbstractAsyncContextManager[Sandbox]:
-        """Open a sandbox that is forked with the libraries that `code` imports already loaded."""
-        settings: dict[str, Any] = {"preload": preloads(code)}
-        if trial:
-            settings["timeout_seconds"] = self._parts.config.validation.sandbox_timeout_seconds
-        return self._parts.sandbox(**settings)
+    def open_for_validator(self) -> AbstractAsyncContextManager[Sandbox]:
+        timeout = self._parts.config.validation.sandbox_timeout_seconds
+        return self._parts.sandbox(preload=preloads(""), timeout_seconds=timeout)
+
+    @asynccontextmanager
+    async def one_candidate(self) -> AsyncIterator[None]:
+        """Let the enclosed runs, which must all be of one program, share a sandbox."""
+        self._sharing = True
+        try:
+            yield
+        finally:
+            self._sharing = False
+            await self._close_sandbox()
 
     async def run(self, call: Call) -> Run:
-        """Run a tool on the whole file."""
-        return await self._on_file(call, "", trial=False)
+        """Run a tool on the whole of its tables."""
+        return await self._run(call, "", None, trial=False)
 
-    async def trials_sample(self, call: Call, values: Sequence[Any]) -> bytes | None:
-        """Return the sample for a tool's trials, or None if they need the whole file.
+    async def trials_sample(self, call: Call, values: Sequence[Any]) -> dict[str, Any] | None:
+        """Say how to sample the tables for a tool's trials, or return None to use them whole.
 
-        They do if the tool finds nothing in the sample, which may lack the rows that it is about.
+        They are used whole if the tool finds nothing in a sample, which may lack the rows that
+        it is about.
         """
-        if call.vetted:
+        if call.vetted or self._is_small(call):
             return None
-        sample = await self._sample(call, values)
-        if self._is_small:
-            return sample
+        sample = {"rows": SAMPLE_ROWS, "cells": SAMPLE_CELLS, "values": values}
         run = await self.trial(call, "", sample)
         too_slow = run.result.status == "timeout"
         return sample if too_slow or (run.outcome and not run.outcome.is_blank) else None
 
-    async def trial(self, call: Call, prepare: str, sample: bytes | None) -> Run:
-        """Run a tool on a sample or the whole file, after the source `prepare` has changed it."""
-        if sample is None or (self._is_small and not prepare):
-            return await self._on_file(call, prepare, trial=self._is_small and not call.vetted)
-        key = (call.key, prepare, True)
-        if key not in self._runs:
-            async with self.open(call.code) as box:
-                await box.write("sample", sample)
-                self._runs[key] = await self._call(box, _LOAD_SAMPLE, call, prepare)
-        return self._runs[key]
+    async def trial(self, call: Call, prepare: str, sample: dict[str, Any] | None) -> Run:
+        """Run a tool after the source `prepare` has changed its tables."""
+        is_quick = sample is not None or (self._is_small(call) and not call.vetted)
+        return await self._run(call, prepare, sample, trial=is_quick)
 
-    @property
-    def _is_small(self) -> bool:
-        """The table is its own sample."""
-        if self._size is None:
-            return False
-        rows, columns = self._size
-        return rows <= SAMPLE_ROWS and rows * columns <= SAMPLE_CELLS
+    def _is_small(self, call: Call) -> bool:
+        """The tables are known to be no larger than their samples."""
+        profiles = [self._job.tables[name].profile for name in self._bound(call)]
+        return all(
+            0 < table.rows <= SAMPLE_ROWS and table.rows * len(table.columns) <= SAMPLE_CELLS
+            for table in profiles
+        )
 
-    async def _on_file(self, call: Call, prepare: str, *, trial: bool) -> Run:
-        key = (call.key, prepare, False)
-        if key not in self._runs:
-            needs = call.spec.needs(call.arguments)
-            columns = None if call.spec.whole_table or not needs else list(needs)
-            load = _LOAD_FILE.format(layout=self._layout, columns=columns)
-            async with self._open_with_file(call.code, trial=trial) as box:
-                self._runs[key] = await self._call(box, load, call, prepare)
-        return self._runs[key]
-
-    async def _sample(self, call: Call, values: Sequence[Any]) -> bytes | None:
-        """Return some rows of the columns that a tool needs. None: even those are too large."""
-        needed = [] if self._is_small else list(call.spec.needs(call.arguments))
-        width = len(needed) or (self._size[1] if self._size else 1)
-        job = json.dumps({"rows": min(SAMPLE_ROWS, SAMPLE_CELLS // width), "values": values})
-        load = _LOAD_FILE.format(layout=self._layout, columns=needed or None)
-        program = f"save_sample({load}, {job!r})"
-        if program not in self._samples:
-            async with self._open_with_file(call.code, trial=False) as box:
-                result = await box.run(f"{source('runner')}\n{program}")
-                if result.error and result.error.type == "TableError":
-                    raise InputError(f"Cannot read {self._name}. {result.error.message}")
-                if result.status != "ok":
-                    raise SandsmithError(f"Reading {self._name} failed. {why(result)}")
-                try:
-                    self._samples[program] = await box.read("sample")
-                except SandboxFileError:
-                    self._samples[program] = None
-        return self._samples[program]
-
-    @asynccontextmanager
-    async def _open_with_file(self, code: str, *, trial: bool) -> AsyncIterator[Sandbox]:
-        """Open a sandbox that holds the file and its reader."""
-        async with self.open(code, trial=trial) as box:
-            _, ready = await asyncio.gather(self._send_file(box), box.run(_with_loader()))
-            if ready.error and ready.error.type == "ModuleNotFoundError":
-                raise ConfigError(f"The sandbox's image lacks a library. {ready.error.message}.")
-            if ready.status != "ok":
-                raise SandsmithError(f"The sandbox could not load the table reader. {why(ready)}")
-            yield box
-
-    async def _send_file(self, box: Sandbox) -> None:
+    def _bound(self, call: Call) -> list[str]:
         try:
-            async with self._reading_file:
-                self._file.seek(0)
-                await copy_in(box, "table", self._file)
-        except SandsmithError:
-            raise
-        except OSError as error:
-            raise InputError(f"Cannot read {self._name}: {error.strerror}.") from error
+            return self._job.tables_for(call.spec, call.arguments)
+        except Unbound as error:
+            raise InputError(str(error)) from None
 
-    async def _call(self, box: Sandbox, load: str, call: Call, prepare: str) -> Run:
-        job = {
+    async def _run(
+        self, call: Call, prepare: str, sample: dict[str, Any] | None, *, trial: bool
+    ) -> Run:
+        request = self._load_request(call)
+        key = json.dumps([call.key, self._bound(call), prepare, sample])
+        arguments = {
             "code": call.code,
-            "needs": call.spec.needs(call.arguments),
             "parameters": call.arguments,
+            "title": call.spec.describe(call.arguments),
             "prepare": prepare,
+            "sample": sample,
             "counts": call.vetted,
-            "cleans": bool(call.spec.answer),
         }
-        result = await box.run(f"{source('runner')}\nrun_job({load}, {json.dumps(job)!r})")
-        if result.status != "ok":
-            return Run(result)
-        try:
-            outcome = _parse(await box.read("outcome.json"))
-            files = [await box.read(f"figure{n + 1}.png") for n in range(len(outcome.figures))]
-        except (SandboxFileError, ValueError, RecursionError) as error:
-            failed = ErrorInfo(type="ResultError", message=str(error)[:300])
-            return Run(replace(result, status="error", error=failed))
-        if outcome.refusal is not None:
-            raise InputError(f"{self._name}: {outcome.refusal}")
-        outcome.figures = [base64.b64encode(file).decode() for file in files]
-        return Run(result, outcome)
+        timeout = self._parts.config.validation.sandbox_timeout_seconds if trial else None
+        async with self._turn:
+            if key not in self._runs:
+                try:
+                    box = await self._sandbox_with(request, call.code)
+                    target = "sandsmith.payloads.trials:run"
+                    result = await calling.call(box, target, arguments, timeout=timeout)
+                    self._runs[key] = await _collect(box, result)
+                finally:
+                    if not self._sharing:
+                        await self._close_sandbox()
+        return self._runs[key]
+
+    def _load_request(self, call: Call) -> dict[str, Any]:
+        spec, tables = call.spec, []
+        wanted = spec.needs_by_table(call.arguments)
+        for (name, needs), given in zip(wanted.items(), self._bound(call), strict=True):
+            table = self._job.tables[given]
+            label = self._job.files[table.file].label
+            tables.append(
+                {
+                    "name": name,
+                    "given": given,
+                    "label": f"{label} ({given})" if len(self._job.tables) > 1 else label,
+                    "file": f"table{table.file}",
+                    "layout": table.layout,
+                    "needs": needs,
+                }
+            )
+        joins = [join.model_dump() for join in spec.joins]
+        return {
+            "tables": tables,
+            "joins": joins,
+            "whole": spec.whole_table,
+            "cleans": bool(spec.answer),
+        }
+
+    async def _sandbox_with(self, request: dict[str, Any], code: str) -> Sandbox:
+        """Return a sandbox that has just read these tables, or was put back to that moment."""
+        if (loaded := self._loaded) and loaded.snapshot and loaded.request == request:
+            # The last run may have killed the snapshot's process. A new sandbox then serves.
+            with suppress(SnapshotError):
+                await loaded.box.restore(loaded.snapshot)
+                return loaded.box
+        await self._close_sandbox()
+        box = await self._sandbox.enter_async_context(self._parts.sandbox(preload=preloads(code)))
+        wanted = {table["file"] for table in request["tables"]}
+        for number, file in enumerate(self._files):
+            if f"table{number}" in wanted:
+                await box.upload(file, f"table{number}")
+        _require_read(await calling.call(box, "sandsmith.payloads.trials:load", request))
+        snapshot = None
+        if self._sharing and Feature.SNAPSHOTS in box.features:
+            with suppress(SnapshotError):
+                snapshot = await box.snapshot()
+        self._loaded = Loaded(box, request, snapshot)
+        return box
+
+    async def _close_sandbox(self) -> None:
+        self._loaded = None
+        await self._sandbox.aclose()
+
+
+def _require_read(result: Result) -> None:
+    """That the tables could not be read is no fault of a tool's."""
+    error = result.error if result.status == "error" else None
+    if error and error.type == "ModuleNotFoundError":
+        raise ConfigError(f"The sandbox's image lacks a library. {error.message}.")
+    if error and error.type == "ValueError":
+        raise InputError(error.message)
+    if result.status != "ok":
+        raise SandsmithError(f"The sandbox could not read the data. {why(result)}")
+
+
+async def _collect(box: Sandbox, result: Result) -> Run:
+    if result.status != "ok":
+        return Run(result)
+    try:
+        output = parse_output(await box.read("outcome.json"))
+        files = [await box.read(f"figure{n + 1}.png") for n in range(len(output.figures))]
+    except (SandboxFileError, ValueError, RecursionError) as error:
+        failed = ErrorInfo(type="ResultError", message=str(error)[:300])
+        return Run(replace(result, status="error", error=failed))
+    output.figures = [base64.b64encode(file).decode() for file in files]
+    return Run(result, output)
 
 
 def why(result: Result) -> str:
@@ -237,31 +242,3 @@ def why(result: Result) -> str:
         if plain
         else f"{result.error.type}: {result.error.message[:500]}"
     )
-
-
-def _with_loader() -> str:
-    return (
-        f"import json\n_loader = {{'__name__': '__main__'}}\nexec({loader_source()!r}, _loader)\n"
-    )
-
-
-def _parse(content: bytes) -> Outcome:
-    """Read what a sandbox wrote, which may be anything."""
-
-    def refuse(constant: str) -> None:
-        raise ValueError(f"the result holds {constant}")
-
-    def check(value: Any, depth: int) -> None:
-        if depth > _DEEPEST_RESULT:
-            raise ValueError("the result is nested too deeply")
-        if isinstance(value, int | float) and abs(value) > 1.797e308:
-            raise ValueError("a number in the result is too large")
-        if isinstance(value, dict | list):
-            for item in value.values() if isinstance(value, dict) else value:
-                check(item, depth + 1)
-
-    if len(content) > _LARGEST_RESULT:
-        raise ValueError(f"the result is larger than {_LARGEST_RESULT >> 20} MB")
-    data = json.loads(content, parse_constant=refuse)
-    check(data, 0)
-    return Outcome.model_validate(data)

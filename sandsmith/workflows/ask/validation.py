@@ -62,16 +62,17 @@ async def _check(
     runner, policy = await context.runner(job), context.parts.config.policy
     if call.vetted:  # the limit on length is for code that nobody has read
         policy = policy.model_copy(update={"max_code_lines": 10**6})
+    needs = call.spec.needs_by_table(call.arguments)
     trial = Trial(
         question=job.question,
-        columns=list(call.spec.needs(call.arguments)),
+        columns=list(dict.fromkeys(name for columns in needs.values() for name in columns)),
         values=_values(job, call),
         parameters=call.arguments,
         output_schema=_with_charts(call.spec.output_schema),
         order_matters=call.spec.order_matters,
         run=run,
     )
-    checking = ValidationContext(open_sandbox=runner.open, policy=policy, trial=trial)
+    checking = ValidationContext(open_sandbox=runner.open_for_validator, policy=policy, trial=trial)
     return await check(Candidate(call.code, ENTRY_POINT), validators, checking)
 
 
@@ -85,6 +86,6 @@ def _with_charts(schema: dict[str, Any]) -> dict[str, Any]:
 def _values(job: Job, call: Call) -> list[str | float]:
     """Return the values in a tool's arguments. A small model's spec has none, so use the cells."""
     if job.small_model and job.plan:
-        return [cell.value for cell in job.cells if cell.is_close]
+        return [cell.value for cell in job.table.cells if cell.is_close]
     given = [call.arguments[p.name] for p in call.spec.parameters if "column" not in p.type]
     return [value for value in leaves(given) if isinstance(value, str) or is_number(value)]

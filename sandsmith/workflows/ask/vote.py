@@ -87,8 +87,8 @@ def _described(job: Job) -> ToolSpec:
     """
     assert job.spec
     spec, code = job.spec, job.chosen.code
-    if not spec.needs({}):
-        spec.columns = {c.name: job.holds(c.name) for c in columns_named(code, job.profile)}
+    if not spec.tables and not spec.needs({}):
+        spec.columns = {c.name: job.table.holds(c.name) for c in columns_named(code, job.profiles)}
     if job.small_model:
         spec.description = f'The answer to "{spec.description}", computed as {summary(code)}'
     return spec
@@ -96,7 +96,7 @@ def _described(job: Job) -> ToolSpec:
 
 def _lack(job: Job) -> str | None:
     """Say what is missing from the table, if that is what stopped most of the programs."""
-    names = [column.name for column in job.profile.columns]
+    names = [column.name for table in job.profiles for column in table.columns]
     lacks = []
     for finding in (f for program in job.programs for f in program.draft.errors[:1]):
         if finding.rule == "unusable-column":

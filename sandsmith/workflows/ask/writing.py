@@ -9,7 +9,6 @@ from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.context import Parts
 from sandsmith.workflows.repair import in_words, write_code
 
-_EXPRESSION_TOKENS = 120
 _SAMPLING = 0.7  # the temperature at which a small model's later programs differ from its first
 # The messages of other rules may quote cells.
 _RULES_WITHOUT_VALUES = (
@@ -29,17 +28,18 @@ async def write(
     spec, policy, share_values = job.spec, parts.config.policy, parts.config.data.share_values
     allowed = [name for name in policy.allowed_libraries if policy.allows(name)]
     defaults = "".join(f", {p.name}={p.default!r}" for p in spec.parameters)
+    needed = [name for needs in spec.needs_by_table({}).values() for name in needs]
     prompt = parts.prompts.render(
         "ask_program",
         libraries=sorted(allowed, key=lambda name: name in sys.stdlib_module_names),
-        table=description.in_full(job.profile, share_values),
-        near=description.near_question(
-            job.profile, [*spec.needs({}), *job.names], job.cells, share_values
-        ),
+        several_tables=bool(spec.tables),
+        table=description.of_data(job, job.in_question, share_values),
+        near=description.near_question(job, job.in_question, share_values, needed),
+        notes=spec.notes_used,
         question=job.question,
         calculation=spec.calculation,
         assumptions=[spec.filled(text) for text in spec.assumptions],
-        signature=f"def run(df{defaults}):",
+        signature=f"def run({'tables' if spec.tables else 'df'}{defaults}):",
         fields=[field.model_dump(exclude_defaults=True) for field in spec.answer],
         chart=spec.chart,
         number=number,
@@ -52,16 +52,19 @@ async def write(
 async def _expression(parts: Parts, job: Job, number: int) -> str:
     """A small model does best with one expression, which is given its function here."""
     assert job.plan
-    share_values = parts.config.data.share_values
+    share_values, table = parts.config.data.share_values, job.table
+    hints = description.near_question_in_brief(
+        table.profile, table.names, table.cells, share_values
+    )
     prompt = parts.prompts.render(
         "ask_small_program",
-        table=description.in_brief(job.profile, share_values),
-        hints=description.near_question_in_brief(job.profile, job.names, job.cells, share_values),
-        question=job.question,
+        table=description.in_brief(table.profile, share_values),
+        hints=hints,
+        question="\n".join([*job.notes, job.question]),
         kind=job.plan.calculation,
     )
     model, temperature = await parts.model("coding"), _SAMPLING if number else None
-    expression = await write_code(model, prompt, _EXPRESSION_TOKENS, temperature, seed=number)
+    expression = await write_code(model, prompt, "short", temperature, seed=number)
     if not expression.strip():
         return ""
     return f'def run(df):\n    answer = {expression.strip()}\n    return {{"answer": answer}}\n'
