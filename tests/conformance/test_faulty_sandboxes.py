@@ -2,13 +2,14 @@ import socket
 
 import pytest
 
-from sandsmith.conformance_tests.sandbox import CHECKS, SandboxRig
+from sandsmith.conformance_tests.sandbox import CHECKS, SandboxRig, background, folders
 from sandsmith.core import Capability, UnsupportedError
-from tests.conformance import faulty_calls, faulty_walls
+from sandsmith.core.sandbox import Feature
+from tests.conformance import faulty_calls, faulty_features, faulty_walls
 from tests.conformance.faults import Faults, assert_caught, outcome_of
-from tests.conformance.sound_sandbox import Backend, backend_for
+from tests.conformance.sound_sandbox import Backend, Box, backend_for
 
-FAULTS = Faults([*faulty_calls.fault, *faulty_walls.fault])
+FAULTS = Faults([*faulty_calls.fault, *faulty_features.fault, *faulty_walls.fault])
 
 
 def outcome(plugin, check, folder, **conditions):
@@ -40,6 +41,21 @@ def test_an_undeclared_capability_that_is_refused_is_unsupported(tmp_path):
 
     for check in ("memory_is_limited", "the_network_can_be_allowed", "host_files_cannot_be_read"):
         assert outcome(Modest, check, tmp_path).verdict == "unsupported"
+
+
+def test_a_sandbox_with_only_the_five_methods_is_not_held_to_a_feature(tmp_path):
+    for check in ("restore_brings_back_the_files", "a_dropped_sandbox_is_closed"):
+        assert outcome(Backend, check, tmp_path).verdict == "unsupported"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("check", [check.name for check in (*folders.check, *background.check)])
+def test_the_contracts_defaults_work_through_the_five_methods(check, tmp_path):
+    class Vouching(Box):
+        features = frozenset({Feature.FOLDERS, Feature.BACKGROUND_PROGRAMS})
+
+    found = outcome(Vouching, check, tmp_path)
+    assert found.verdict == "passed", found.detail
 
 
 def test_a_limit_too_coarse_to_test_is_not_verified(tmp_path):

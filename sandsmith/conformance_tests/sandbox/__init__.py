@@ -1,15 +1,20 @@
 """The checks of a `SandboxBackend`. Each opens sandboxes of its own."""
 
 from sandsmith.conformance_tests.sandbox import (
+    background,
     files,
+    folders,
+    host_functions,
     interpreter,
     isolation,
     lifecycle,
     limits,
     network,
+    notebook_code,
     output,
     programs,
     random_sequences,
+    snapshots,
     stopping,
 )
 from sandsmith.conformance_tests.sandbox.backend_under_test import SandboxRig
@@ -25,6 +30,11 @@ _PARTS = (
     network,
     limits,
     lifecycle,
+    snapshots,
+    host_functions,
+    folders,
+    background,
+    notebook_code,
 )
 CHECKS = tuple(check for part in _PARTS for check in part.check)
 

@@ -25,7 +25,7 @@ from sandsmith.conformance_tests.checks import (
 )
 from sandsmith.core.errors import UnsupportedError
 from sandsmith.core.results import Result
-from sandsmith.core.sandbox import Capability, Sandbox, SandboxBackend, SandboxSpec
+from sandsmith.core.sandbox import Capability, Feature, Sandbox, SandboxBackend, SandboxSpec
 
 MB = 2**20
 SECRET_VARIABLE = "CONFORMANCE_HOST_SECRET"
@@ -54,6 +54,7 @@ class SandboxRig(Rig):
         self.backend = backend
         self.env = dict(env or {})
         self.secret = os.environ[SECRET_VARIABLE] = _SECRET
+        self._features_lacking: set[Feature] = set()
 
     async def admit(self, check: Check[Any]) -> None:
         need = check.capability
@@ -89,6 +90,18 @@ class SandboxRig(Rig):
         box = await self.backend.open(self.spec(**changes))
         self.cleanup.push_async_callback(_close_quietly, box)
         return box
+
+    async def open_with(self, feature: Feature, **changes: Any) -> Sandbox:
+        """Open a sandbox, and end the check as unsupported unless it has the feature."""
+        if feature not in self._features_lacking:
+            try:
+                box = await self.open(**changes)
+            except UnsupportedError as error:  # such as a limit that the backend cannot set so low
+                raise Unsupported(str(error)) from error
+            if feature in box.features:
+                return box
+            self._features_lacking = set(Feature) - box.features
+        raise Unsupported(f"{feature} is not among the sandbox's features")
 
     async def on_host(self, code: str, **names: object) -> Any:
         """Run one of the suite's own probes with no sandbox, to show that it can succeed."""
@@ -158,6 +171,19 @@ async def has_modules(box: Sandbox, *modules: str) -> None:
     code = "from importlib.util import find_spec; [m for m in MODULES if not find_spec(m)]"
     if missing := await evaluate(box, code, MODULES=modules):
         raise NotVerified(f"the sandbox has no {' or '.join(missing)}")
+
+
+async def is_alive(box: Sandbox, pid: int) -> bool:
+    """Say whether the sandbox has a process with this id."""
+    code = """
+        import os
+        try:
+            found = bool(os.getpgid(PID))
+        except OSError:
+            found = False
+        found
+    """
+    return bool(await evaluate(box, code, PID=pid))
 
 
 async def shares_kernel(box: Sandbox) -> bool:

@@ -2,14 +2,17 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import pickle
 import sys
+import warnings
 from pathlib import Path
 
 from sandsmith.conformance_tests.checks import (
     Checklist,
     NotVerified,
+    Unsupported,
     expect,
     refusal,
     same,
@@ -24,7 +27,7 @@ from sandsmith.conformance_tests.sandbox.backend_under_test import (
 )
 from sandsmith.core.errors import SandboxClosedError, SandsmithError
 from sandsmith.core.results import Result
-from sandsmith.core.sandbox import Capability
+from sandsmith.core.sandbox import Capability, Feature
 
 check = Checklist[SandboxRig]()
 
@@ -37,6 +40,8 @@ _LEAVE_TRACES = """
     subprocess.run([sys.executable, "-S", "-c", script, MARK], start_new_session=True, **quiet)
     os.getcwd()
 """
+# Gives the interpreter's process, and so any copy that is made of it, the name NAME.
+_NAME_PROCESS = "import ctypes; ctypes.CDLL(None).prctl(15, NAME, 0, 0, 0)"
 _INVISIBLE = "the sandbox's processes cannot be seen from this machine"
 
 
@@ -45,7 +50,14 @@ def _is_running(mark: str) -> bool:
         with contextlib.suppress(OSError):
             if mark.encode() in arguments.read_bytes().split(b"\0"):
                 return True
+            if arguments.with_name("comm").read_bytes() == _short(mark) + b"\n":
+                return bool(arguments.read_bytes())  # a zombie has no arguments
     return False
+
+
+def _short(mark: str) -> bytes:
+    """Return as much of a mark as a process's name can hold."""
+    return mark[-15:].encode()
 
 
 def _files(rig: SandboxRig, mark: str, workspace: str) -> list[str]:
@@ -99,12 +111,15 @@ async def closing_ends_a_running_call(rig: SandboxRig) -> None:
 
 @check("Only the first process is killed, or the workspace is not removed.", guard=True)
 async def closing_leaves_nothing(rig: SandboxRig) -> None:
-    """Closing ends every process, daemons too, and removes the files."""
+    """Closing ends every process, daemons and snapshots too, and removes the files."""
     if rig.conditions.stand_in:
         raise NotVerified("a stand-in's clean-up says nothing of the real service's")
     box, mark = await rig.open(), token()
     workspace = await evaluate(box, _LEAVE_TRACES, MARK=mark, SECONDS=rig.patience * 3)
     visible = _is_running(mark)
+    if Feature.SNAPSHOTS in box.features:
+        await box.run(source(_NAME_PROCESS, NAME=_short(mark)))
+        await box.snapshot()
     await box.close()
 
     async def removed() -> bool:
@@ -114,6 +129,23 @@ async def closing_leaves_nothing(rig: SandboxRig) -> None:
     if not visible:
         raise NotVerified(_INVISIBLE)
     await _processes_end(rig, mark, "close")
+
+
+@check("The backend keeps a reference to each sandbox, or has no finalizer for it.")
+async def a_dropped_sandbox_is_closed(rig: SandboxRig) -> None:
+    """A sandbox that is collected without close() is closed, with a ResourceWarning."""
+    box, mark = await rig.backend.open(rig.spec()), token()
+    if Feature.CLOSE_WHEN_DROPPED not in box.features:
+        await box.close()
+        raise Unsupported(f"{Feature.CLOSE_WHEN_DROPPED} is not among the sandbox's features")
+    await evaluate(box, _LEAVE_TRACES, MARK=mark, SECONDS=rig.patience * 3)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        del box
+        gc.collect()
+    warned = any(issubclass(each.category, ResourceWarning) for each in caught)
+    expect(warned, "a ResourceWarning", "there was none")
+    await _processes_end(rig, mark, "the sandbox was collected")
 
 
 @check("reap() removes every sandbox with the backend's label, whoever owns it.", guard=True)

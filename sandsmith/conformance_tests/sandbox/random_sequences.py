@@ -1,4 +1,4 @@
-"""Random sequences of runs and file operations, compared with two dictionaries."""
+"""Random sequences of runs, file operations and snapshots, compared with two dictionaries."""
 
 import asyncio
 import errno
@@ -15,7 +15,7 @@ from sandsmith.conformance_tests.checks import (
 )
 from sandsmith.conformance_tests.sandbox.backend_under_test import SandboxRig, evaluate, succeeded
 from sandsmith.core.errors import SandboxFileError
-from sandsmith.core.sandbox import Sandbox
+from sandsmith.core.sandbox import Feature, Sandbox, Snapshot
 
 check = Checklist[SandboxRig]()
 
@@ -27,6 +27,7 @@ class Mirror:
         self.box = box
         self.variables: dict[str, int] = {}
         self.files: dict[str, bytes] = {}
+        self.saved: list[tuple[Snapshot, dict[str, int], dict[str, bytes]]] = []
 
     async def assign(self, name: str, number: int) -> None:
         await evaluate(self.box, f"{name} = {number}")
@@ -67,14 +68,40 @@ class Mirror:
             error = await refusal(SandboxFileError, self.box.read(path), f"reading {path}")
             same("its errno", error.errno, errno.ENOENT)
 
+    async def snapshot(self) -> None:
+        if Feature.SNAPSHOTS in self.box.features and len(self.saved) < _MOST_SNAPSHOTS:
+            self.saved.append((await self.box.snapshot(), dict(self.variables), dict(self.files)))
 
+    async def restore(self, number: int) -> None:
+        if self.saved:
+            snapshot, variables, files = self.saved[number % len(self.saved)]
+            await self.box.restore(snapshot)
+            self.variables, self.files = dict(variables), dict(files)
+            await self.compare()
+
+    async def release(self, number: int) -> None:
+        if self.saved:
+            await self.box.release(self.saved.pop(number % len(self.saved))[0])
+
+    async def compare(self) -> None:
+        for name in _NAMES:
+            await self.recall(name)
+        for path in _PATHS:
+            await self.read(path)
+
+    async def restore_each(self) -> None:
+        for number in range(len(self.saved)):
+            await self.restore(number)
+
+
+_MOST_SNAPSHOTS = 4
 _NAMES = ("a", "b")
 _PATHS = ("one", "folder/two")
 
 
 @check("Something is cached on the host, or is not restored after an error or a crash.")
 async def random_sequences_match_a_model(rig: SandboxRig) -> None:
-    """Any order of runs, errors, crashes and file operations leaves what it should."""
+    """Any order of runs, errors, crashes, file operations and snapshots leaves what it should."""
     if lack := lacking("hypothesis"):
         raise NotVerified(lack)
     loop = asyncio.get_running_loop()
@@ -114,6 +141,9 @@ def _explore(rig: SandboxRig, wait: Callable[[Coroutine[Any, Any, Any]], Any]) -
         append = rule("append", "path", "data")
         remove = rule("remove", "path")
         read = rule("read", "path")
+        snapshot = rule("snapshot")
+        restore = rule("restore", "number")
+        release = rule("release", "number")
 
         def __init__(self) -> None:
             super().__init__()
@@ -132,16 +162,14 @@ def _explore(rig: SandboxRig, wait: Callable[[Coroutine[Any, Any, Any]], Any]) -
                 failures.append(Failed("the sandbox to agree with the model", happened))
 
         def teardown(self) -> None:
-            for name in _NAMES:
-                self.take("recall", name=name)
-            for path in _PATHS:
-                self.take("read", path=path)
+            self.take("compare")
+            self.take("restore_each")
             if self.mirror is not None:
                 wait(self.mirror.box.close())
 
     chosen = settings(
         max_examples=8,
-        stateful_step_count=20,
+        stateful_step_count=28,
         derandomize=True,
         database=None,
         deadline=None,
