@@ -16,7 +16,7 @@ from sandsmith.core.config.loading import load_config, validate
 from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import InputError
 from sandsmith.core.loop_thread import LoopThread
-from sandsmith.core.sandbox import Sandbox
+from sandsmith.core.sandbox import Functions, Sandbox
 from sandsmith.core.turns import Team
 from sandsmith.plugins.manager import Plugins
 
@@ -88,8 +88,17 @@ class Runtime:
             with tracing_context(enabled=False):
                 return answer_from(await self.ask_graph.ainvoke(inputs))
 
-    async def open_sandbox(self, mode: str | None, overrides: Mapping[str, Any]) -> Sandbox:
-        return await self.sandboxes.create(self.sandboxes.settings(mode, **overrides))
+    async def open_sandbox(
+        self, mode: str | None, overrides: Mapping[str, Any], functions: Functions | None = None
+    ) -> Sandbox:
+        box = await self.sandboxes.create(self.sandboxes.settings(mode, **overrides))
+        try:
+            if functions:
+                await box.expose(functions)
+        except BaseException:
+            await box.close()
+            raise
+        return box
 
     def close(self) -> None:
         if os.getpid() != self._pid:  # a forked child has the objects but not the thread
@@ -157,19 +166,31 @@ class Sandsmith:
 
         return build_graph(self._runtime, workflow, checkpointer)
 
-    def open_sandbox(self, mode: str | None = None, **settings: Any) -> BlockingSandbox:
-        """Open a fresh sandbox. Keywords are `sandbox` config keys. No code policy applies."""
+    def open_sandbox(
+        self, mode: str | None = None, *, functions: Functions | None = None, **settings: Any
+    ) -> BlockingSandbox:
+        """Open a fresh sandbox, in which no code policy applies.
+
+        Args:
+            mode: The sandbox backend; by default, the configured one.
+            functions: Callables of this program's that the code may call by name.
+            settings: `sandbox` config keys.
+        """
         loop = self._runtime.loop
-        return BlockingSandbox(loop.call(self._runtime.open_sandbox(mode, settings)), loop)
+        return BlockingSandbox(
+            loop.call(self._runtime.open_sandbox(mode, settings, functions)), loop
+        )
 
     @asynccontextmanager
     async def open_async_sandbox(
-        self, mode: str | None = None, **settings: Any
+        self, mode: str | None = None, *, functions: Functions | None = None, **settings: Any
     ) -> AsyncIterator[Sandbox]:
         """The `async with` twin of `open_sandbox`."""
         loop = self._runtime.loop
         box = await loop.wait(self._runtime.open_sandbox(mode, settings))
         async with BridgedSandbox(box, loop) as bridged:
+            if functions:
+                await bridged.expose(functions)
             yield bridged
 
     def open_model(self, name: str | None = None, **settings: Any) -> BlockingModel:

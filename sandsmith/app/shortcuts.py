@@ -13,7 +13,7 @@ from sandsmith.core.config.loading import load_config
 if TYPE_CHECKING:
     from sandsmith.app.model_handles import BlockingModel
     from sandsmith.app.sandbox_handles import BlockingSandbox
-    from sandsmith.core.sandbox import Sandbox
+    from sandsmith.core.sandbox import Functions, Sandbox
     from sandsmith.workflows.ask.answer import Answer
     from sandsmith.workflows.ask.sources import Data
 
@@ -43,16 +43,18 @@ def build_graph(workflow: str = "ask", *, checkpointer: Any = None) -> Any:
     return _app().build_graph(workflow, checkpointer=checkpointer)
 
 
-def open_sandbox(mode: str | None = None, **settings: Any) -> BlockingSandbox:
-    """Open a fresh sandbox. Keywords are `sandbox` config keys. No code policy applies."""
-    return _app().open_sandbox(mode, **settings)
+def open_sandbox(
+    mode: str | None = None, *, functions: Functions | None = None, **settings: Any
+) -> BlockingSandbox:
+    """Open a fresh sandbox. See `Sandsmith.open_sandbox`."""
+    return _app().open_sandbox(mode, functions=functions, **settings)
 
 
 def open_async_sandbox(
-    mode: str | None = None, **settings: Any
+    mode: str | None = None, *, functions: Functions | None = None, **settings: Any
 ) -> AbstractAsyncContextManager[Sandbox]:
     """The `async with` twin of `open_sandbox`."""
-    return _app().open_async_sandbox(mode, **settings)
+    return _app().open_async_sandbox(mode, functions=functions, **settings)
 
 
 def open_model(name: str | None = None, **settings: Any) -> BlockingModel:

@@ -1,5 +1,6 @@
 """The names that `sandsmith.core` exports. Once released, each must keep working."""
 
+from sandsmith.core.background import BackgroundProgram
 from sandsmith.core.component import Factory, PluginOptions, hookimpl
 from sandsmith.core.errors import (
     ConfigError,
@@ -49,13 +50,16 @@ from sandsmith.core.project import ProjectCommand, ProjectKind, RegistryAccess
 from sandsmith.core.reader import Reader
 from sandsmith.core.reading import Derived, Filter, Metric, Reading
 from sandsmith.core.recipe import Recipe, Role, Setting
-from sandsmith.core.results import ErrorInfo, Health, Result
+from sandsmith.core.results import ErrorInfo, FileInfo, Health, Result
 from sandsmith.core.sandbox import (
     Capability,
+    Feature,
     OutputCallback,
     Sandbox,
     SandboxBackend,
     SandboxSpec,
+    Snapshot,
+    SnapshotError,
 )
 from sandsmith.core.source import DataSource
 from sandsmith.core.validator import (
@@ -68,6 +72,7 @@ from sandsmith.core.validator import (
 )
 
 __all__ = [
+    "BackgroundProgram",
     "Candidate",
     "Capability",
     "CodeFinished",
@@ -81,6 +86,8 @@ __all__ = [
     "ErrorInfo",
     "Event",
     "Factory",
+    "Feature",
+    "FileInfo",
     "FileSent",
     "Filter",
     "Finding",
@@ -123,6 +130,8 @@ __all__ = [
     "SandsmithError",
     "ServiceError",
     "Setting",
+    "Snapshot",
+    "SnapshotError",
     "StepFinished",
     "StepStarted",
     "TableProfile",

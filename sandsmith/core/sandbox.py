@@ -20,6 +20,7 @@ from sandsmith.core.policy import CodePolicy
 from sandsmith.core.results import FileInfo, Health, Result
 
 OutputCallback = Callable[[Literal["stdout", "stderr"], str], None]
+Functions = Mapping[str, Callable[..., Any]]
 
 
 class Capability(StrEnum):
@@ -228,7 +229,7 @@ class Sandbox(ABC):
         """Discard a snapshot, and free what it holds. Releasing it again does nothing."""
         raise self._lacks(Feature.SNAPSHOTS)
 
-    async def expose(self, functions: Mapping[str, Callable[..., Any]]) -> None:
+    async def expose(self, functions: Functions) -> None:
         """Let the code of each later `run` call these functions of the host's by name.
 
         They may be ordinary or async. Arguments are validated against their type hints, and
