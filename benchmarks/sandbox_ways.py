@@ -21,6 +21,12 @@ table = pd.read_csv("table.csv")
 print(round(stats.f_oneway(*(g for _, g in table.groupby("region")["charges"])).statistic, 6))
 """
 TRIVIAL = "x = 1"
+FRAME = """\
+import numpy as np, pandas as pd
+rows = np.arange(1_000_000)
+frame = pd.DataFrame({"id": rows, "price": rows * 0.5, "kind": (rows % 7).astype(str)})
+"""
+CALLS = 100  # to a host function, in one run
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -33,8 +39,43 @@ def ours(table, mode, options):
                 box.write(table.name, table.read_bytes())
                 return box.run(JOB).stdout
 
-        with app.open_sandbox(mode, options=options) as box:
-            yield {"job": job, "trivial": lambda: box.run(TRIVIAL).stdout}
+        def open_and_close():
+            with app.open_sandbox(mode, options=options) as box:
+                return box.run("1").stdout
+
+        with app.open_sandbox(mode, options=options, functions={"echo": _echo}) as box:
+            yield {
+                "job": job,
+                "open": open_and_close,
+                "trivial": lambda: box.run(TRIVIAL).stdout,
+                "calls": lambda: _printed(box.run(f"for n in range({CALLS}): echo(n)")),
+            }
+
+
+@contextmanager
+def ours_with_a_snapshot(table, megabytes):
+    """A million-row frame in memory, and a file of this size that never changes."""
+    with (
+        sandsmith.Sandsmith({"home": table.parent / "home"}) as app,
+        app.open_sandbox("subprocess") as box,
+    ):
+        _printed(box.run(f"{FRAME}open('data', 'wb').write(bytes({megabytes} << 20))"))
+        saved = box.snapshot()
+
+        def restore():
+            box.restore(saved)
+            return _printed(box.run(TRIVIAL))
+
+        yield {"restore": restore}
+
+
+def _echo(number: int) -> int:
+    return number
+
+
+def _printed(result):
+    assert result.status == "ok", result
+    return result.stdout
 
 
 @contextmanager
@@ -47,33 +88,72 @@ def new_interpreter(table):
 
 
 @contextmanager
-def bare_fork(table):
-    """The floor: a fork into new user, mount and network namespaces, with nothing else."""
-    command = [sys.executable, "-u", __file__]
+def bare_fork(table, action):
+    """The floor for one action: a warm interpreter forks, and waits for the fork to exit."""
+    command = [sys.executable, "-u", __file__, action]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, cwd=table.parent, env=ONE_THREAD, text=True, **pipes) as server:
 
-        def job():
+        def fork():
             print(file=server.stdin, flush=True)
             return "".join(iter(server.stdout.readline, "done\n"))
 
-        yield {"job": job}
+        yield {action: fork}
 
 
-def _serve_forks():
+def _serve_forks(action):
     import ctypes
 
-    libc = ctypes.CDLL(None)
+    libc, scope = ctypes.CDLL(None), {}
     with redirect_stdout(None):  # as warm as can be: it has already run this very job
-        exec(JOB, {})
+        exec(JOB + FRAME * (action == "restore"), scope)
     gc.freeze()
     for _ in sys.stdin:
         if not (child := os.fork()):
-            if libc.unshare(0x1000_0000 | 0x0002_0000 | 0x4000_0000) == 0:
+            # Only for the job does it enter new user, mount and network namespaces.
+            if action == "job" and libc.unshare(0x1000_0000 | 0x0002_0000 | 0x4000_0000) == 0:
                 exec(JOB, {})
             os._exit(0)
         os.waitpid(child, 0)
         print("done")
+
+
+@contextmanager
+def sandlock(table):
+    """Each run is a new, confined interpreter."""
+    from sandlock import Sandbox
+
+    system = [path for path in ("/usr", "/lib", "/lib64", "/etc", "/dev") if os.path.exists(path)]
+    readable = [*system, sys.prefix, sys.base_prefix, str(table.parent)]
+
+    def run(code):
+        box = Sandbox(fs_readable=readable, cwd=str(table.parent), env=ONE_THREAD)
+        result = box.run([sys.executable, "-c", code], timeout=60)
+        assert result.success, result
+        return result.stdout.decode()
+
+    yield {"job": lambda: run(JOB), "open": lambda: run("1")}
+
+
+@contextmanager
+def monty():
+    """A subset of Python with no packages, so it cannot run the job."""
+    from pydantic_monty import Monty
+
+    def run(session, code):
+        return session.feed_run(code, external_lookup={"echo": _echo}) or ""
+
+    with Monty() as pool, pool.checkout() as warm:
+
+        def open_and_close():
+            with pool.checkout() as fresh:
+                return run(fresh, TRIVIAL)
+
+        yield {
+            "open": open_and_close,
+            "trivial": lambda: run(warm, TRIVIAL),
+            "calls": lambda: run(warm, f"for n in range({CALLS}): echo(n)"),
+        }
 
 
 @contextmanager
@@ -163,4 +243,4 @@ def proportional_megabytes(root):
 
 
 if __name__ == "__main__":
-    _serve_forks()
+    _serve_forks(sys.argv[1])

@@ -1,8 +1,9 @@
 """Times Sandsmith's sandboxes beside their peers, and judges each target as a ratio.
 
-    pip install 'llm-sandbox[docker]' jupyter_client ipykernel    # and bubblewrap, from the system
+    pip install 'llm-sandbox[docker]' jupyter_client ipykernel sandlock pydantic-monty
+    apt-get install bubblewrap
     python -m compileall -q sandsmith
-    python benchmarks/sandboxes.py [subprocess] [docker] [memory] [commands]
+    python benchmarks/sandboxes.py [subprocess] [calls] [docker] [memory] [commands]
 
 `memory` needs root, to read the supervisors' memory maps. A missed target gives exit status 1.
 """
@@ -45,7 +46,7 @@ def make_table(folder):
     return folder / "table.csv"
 
 
-def race(actions, pause=0.3):
+def race(actions, pause=0.2):
     """Return each action's median milliseconds, from back-to-back bursts that take turns.
 
     A burst's figure is its mean, so work that a pool puts off is still paid for.
@@ -89,7 +90,8 @@ def compare_subprocess(table):
             "sandsmith": ways.ours(table, "subprocess", {}),
             "sandsmith, no pool": ways.ours(table, "subprocess", {"pool_size": 0}),
             "sandsmith, Landlock mode": ways.ours(table, "subprocess", {"isolation": "landlock"}),
-            "bare fork": ways.bare_fork(table),
+            "bare fork": ways.bare_fork(table, "job"),
+            "sandlock": ways.sandlock(table),
             "new interpreter": ways.new_interpreter(table),
             "Jupyter": ways.jupyter(table),
             "llm-sandbox, bubblewrap": ways.llm_sandbox_bubblewrap(table),
@@ -99,9 +101,35 @@ def compare_subprocess(table):
         job = race(pick(opened, "job"))
         judge("new interpreter / ours", job["new interpreter"] / job["sandsmith"], at_least=30)
         judge("ours / bare fork", job["sandsmith"] / job["bare fork"], at_most=1.5)
+
+
+def compare_calls(table):
+    with ExitStack() as stack:
+        contenders = {
+            "sandsmith": ways.ours(table, "subprocess", {}),
+            "sandsmith, Landlock mode": ways.ours(table, "subprocess", {"isolation": "landlock"}),
+            "sandsmith, no files": ways.ours_with_a_snapshot(table, 0),
+            "sandsmith, 500 MB of files": ways.ours_with_a_snapshot(table, 500),
+            "bare fork": ways.bare_fork(table, "open"),
+            "bare fork, with the frame": ways.bare_fork(table, "restore"),
+            "Jupyter": ways.jupyter(table),
+            "sandlock": ways.sandlock(table),
+            "Monty": ways.monty(),
+        }
+        opened = {name: stack.enter_context(way) for name, way in contenders.items()}
+        print("Open, run one expression and close, back to back")
+        cycle = race(pick(opened, "open"))
+        judge("ours / bare fork", cycle["sandsmith"] / cycle["bare fork"], at_most=1.3)
         print("A trivial statement, in one that is open")
         trivial = race(pick(opened, "trivial"))
-        judge("Jupyter / ours", trivial["Jupyter"] / trivial["sandsmith"], at_least=10)
+        judge("Jupyter / ours", trivial["Jupyter"] / trivial["sandsmith"], at_least=20)
+        print(f"{ways.CALLS} calls to a host function")
+        call = race(pick(opened, "calls"))["sandsmith"] / ways.CALLS
+        judge("one call / a trivial run", call / trivial["sandsmith"], at_most=1)
+        print("Restore and run, with a million-row frame loaded")
+        restore = race(pick(opened, "restore"))
+        floor = restore.pop("bare fork, with the frame")
+        judge("the slower of ours / bare fork", max(restore.values()) / floor, at_most=2)
 
 
 def compare_docker(table):
@@ -164,6 +192,7 @@ def compare_commands(table):
 
 PARTS = {
     "subprocess": compare_subprocess,
+    "calls": compare_calls,
     "docker": compare_docker,
     "memory": measure_memory,
     "commands": compare_commands,
