@@ -7,6 +7,7 @@ from sandsmith.core.config.data import DataConfig
 from sandsmith.tables import profile, sniff
 from sandsmith.tables.search import matching_cells, matching_names
 from sandsmith.workflows.ask.description import in_brief, in_full, near_question
+from sandsmith.workflows.ask.job import Job, Table
 
 
 @pytest.fixture
@@ -51,7 +52,8 @@ def test_a_wide_table_is_bounded_and_a_named_column_is_still_described(profiled)
     table = profiled(pd.DataFrame({**wide, "salinity": range(30)}))
     assert len(in_full(table, True)) < 35_000
     names = matching_names([column.name for column in table.columns], "Mean Salinity?")
-    assert "'salinity': integer" in near_question(table, names, [], True)
+    job = Job(tables={"t": Table(file=0, layout={}, profile=table, names=names)})
+    assert "'salinity': integer" in near_question(job, ["t"], True)
 
 
 def test_a_rare_cell_is_found_among_many_and_despite_a_slip():

@@ -79,7 +79,7 @@ def test_the_same_holds_when_that_recipes_tool_is_already_stored(desk):
 
     assert desk.ask("Große?", taller(5)).trust == "recipe"
     assert desk.ask("Riesen?", taller(99), {"decline": "None is."}).errors == ["None is."]
-    assert desk.statuses() == ["active"]
+    assert desk.statuses() == ["active", "rejected"]
 
 
 def test_a_row_that_a_program_returns_is_not_quoted_to_the_model(desk, trees):

@@ -56,7 +56,7 @@ async def _trust(context: Context, job: Job, tool: Tool, call: Call) -> Trust | 
     """Run a tool on this file, and cross-check it again. None: a question needs other code."""
     outcome = (await (await context.runner(job)).run(call)).outcome
     if outcome is None or not outcome.is_answer:
-        return None if job.question else tool.trust
+        return None if job.question else "checked"
     if call.vetted:
         return "recipe"
     if (second := _second_program(tool)) is None:
