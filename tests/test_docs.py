@@ -1,4 +1,4 @@
-"""Runs or checks the code blocks of the README and the docs. See docs/conformance.md."""
+"""Runs or checks the code blocks of the README and the docs. See docs/reference/conformance.md."""
 
 import ast
 import os

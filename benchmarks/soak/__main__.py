@@ -2,7 +2,7 @@
 
     python -m benchmarks.soak [TRIAL ...] [--scale 0.1] [--seed N]
 
-Run it from the repository's root, on Linux. docs/reliability.md describes the trials.
+Run it from the repository's root, on Linux. docs/explanation/reliability.md describes the trials.
 """
 
 import argparse

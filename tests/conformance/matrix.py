@@ -1,4 +1,4 @@
-"""Keeps the capability matrix in docs/conformance.md equal to what the suite finds.
+"""Keeps the capability matrix in docs/reference/conformance.md equal to what the suite finds.
 
 A row is compared with a run's results, or with SANDSMITH_TEST_WRITE_DOCS=1 is written from them.
 """
@@ -13,7 +13,7 @@ from sandsmith.conformance_tests.installed import run_suite, select
 from sandsmith.core import Capability
 from sandsmith.core.config.loading import load_config
 
-PAGE = Path(__file__).parents[2] / "docs" / "conformance.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "conformance.md"
 HEADER = (
     "| Backend | Run against | Files | Processes | No network | Network | Memory | CPU "
     "| Process count | Disk | Displays | Orphans |"
