@@ -131,6 +131,10 @@ class BlockingSandbox:
         """Let the code call these functions of the host's by name."""
         self._loop.call(self._box.expose(functions))
 
+    def forward(self, port: int) -> tuple[str, int]:
+        """Make a port inside reachable on the host's loopback, and return that host and port."""
+        return self._loop.call(self._box.forward(port))
+
     def close(self) -> None:
         """Destroy the sandbox."""
         with suppress(Unreachable):
@@ -215,6 +219,9 @@ class BridgedSandbox(Sandbox):
             loop = asyncio.get_running_loop()
             functions = {name: awaited_on(loop, each) for name, each in functions.items()}
         await self._loop.wait(self._box.expose(functions))
+
+    async def forward(self, port: int) -> tuple[str, int]:
+        return await self._loop.wait(self._box.forward(port))
 
     async def close(self) -> None:
         with suppress(Unreachable):

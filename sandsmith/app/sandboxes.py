@@ -37,7 +37,7 @@ class Sandboxes:
         settings = validate(SandboxConfig, values, "sandbox")
         # Asking for no isolation waives the default of no network, though never a request for it.
         asked = "network" in {*overrides, *self._config.sandbox.model_fields_set}
-        if not asked and self.unconfined(settings):
+        if not (asked or settings.allow_hosts or settings.secrets) and self.unconfined(settings):
             return settings.model_copy(update={"network": "all"})
         return settings
 

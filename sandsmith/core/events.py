@@ -196,6 +196,23 @@ class FileSent(SandboxEvent):
     code: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Connection(SandboxEvent):
+    """Code in a sandbox has asked the proxy for a connection.
+
+    Attributes:
+        server: The name or address that the code asked for.
+        address: The address that the host connected to, unless its own proxy chose one.
+        reason: Why it was refused, or why one that was allowed failed.
+    """
+
+    server: str
+    port: int
+    allowed: bool
+    address: str | None = None
+    reason: str | None = None
+
+
 Callback = Callable[[Event], None]
 
 _callbacks: ContextVar[tuple[Callback, ...]] = ContextVar("sandsmith_callbacks", default=())

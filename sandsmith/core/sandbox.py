@@ -16,6 +16,7 @@ from sandsmith.core.background import FOREVER, BackgroundProgram
 from sandsmith.core.component import PluginOptions
 from sandsmith.core.errors import SandsmithError, UnsupportedError
 from sandsmith.core.folders import Source, download_by_reading, list_by_finding, upload_by_writing
+from sandsmith.core.network.secrets import Secret
 from sandsmith.core.policy import CodePolicy
 from sandsmith.core.results import FileInfo, Health, Result
 
@@ -48,6 +49,7 @@ class Feature(StrEnum):
     HOST_FUNCTIONS = "host_functions"
     FOLDERS = "folders"
     BACKGROUND_PROGRAMS = "background_programs"
+    FORWARDED_PORTS = "forwarded_ports"
     NOTEBOOK_CODE = "notebook_code"
     CLOSE_WHEN_DROPPED = "close_when_dropped"
 
@@ -78,6 +80,10 @@ class SandboxSpec:
         env: The only variables that reach the sandbox from outside.
         preload: Modules that the code will probably import. A hint, which a backend may ignore.
         snapshot_limit: The most snapshots that a sandbox keeps at one time.
+        allow_hosts: What code may reach through a proxy, while `network` is `none`.
+        secrets: By variable. The code gets a placeholder, and the proxy puts in the value.
+        inspect_tls: The proxy decrypts all HTTPS, and not only that to a secret's hosts.
+        proxy: The host's own way out, in place of `HTTPS_PROXY`, and `no_proxy` its exceptions.
     """
 
     timeout_seconds: float = 120.0
@@ -91,6 +97,16 @@ class SandboxSpec:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     preload: tuple[str, ...] = ()
     snapshot_limit: int = 16
+    allow_hosts: tuple[str, ...] = ()
+    secrets: Mapping[str, Secret] = field(default_factory=dict)
+    inspect_tls: bool = False
+    proxy: str | None = field(default=None, repr=False)
+    no_proxy: str | None = None
+
+    @property
+    def filtered_by(self) -> str | None:
+        """The setting that asks for a proxy, if any does."""
+        return "allow_hosts" if self.allow_hosts else "secrets" if self.secrets else None
 
     def needs(self) -> dict[Capability, str]:
         """Return the capabilities that this spec asks for, each with the setting that asks."""
@@ -238,6 +254,13 @@ class Sandbox(ABC):
         """
         raise self._lacks(Feature.HOST_FUNCTIONS)
 
+    async def forward(self, port: int) -> tuple[str, int]:
+        """Make a TCP port of the sandbox's loopback reachable on the host's, and say where.
+
+        The server may start later. Asking again gives the same address, until the sandbox closes.
+        """
+        raise self._lacks(Feature.FORWARDED_PORTS)
+
     def _lacks(self, feature: Feature) -> UnsupportedError:
         return UnsupportedError(
             f"{type(self).__name__} has no {feature.replace('_', ' ')}. Choose another backend "
@@ -260,9 +283,13 @@ class SandboxBackend(ABC):
         workdir: A host folder for the backend's files. It may not exist yet, and other
             Sandsmith processes may be using it.
         policy: The code policy in force, for checking that an image has the allowed libraries.
+        filters_network: It enforces a spec's `allow_hosts` and `secrets`. If not, `require`
+            refuses them.
     """
 
     Options: ClassVar[type[PluginOptions]] = PluginOptions
+
+    filters_network: bool = False
 
     def __init__(self, options: Any, workdir: Path) -> None:
         self.options = options
@@ -295,6 +322,16 @@ class SandboxBackend(ABC):
 
     def require(self, spec: SandboxSpec) -> None:
         """Raise `UnsupportedError` if the spec asks for an undeclared capability."""
+        if spec.filtered_by and spec.network == "all":
+            raise UnsupportedError(
+                f"sandbox.{spec.filtered_by} cannot be enforced with sandbox.network: all, which "
+                "is not filtered. Remove one of the two."
+            )
+        if spec.filtered_by and not self.filters_network:
+            raise UnsupportedError(
+                f"{type(self).__name__} cannot enforce sandbox.{spec.filtered_by}. Remove that "
+                "setting, or choose another backend with sandbox.mode."
+            )
         for need, key in spec.needs().items():
             if need not in self.capabilities:
                 raise UnsupportedError(

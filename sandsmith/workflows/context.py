@@ -74,6 +74,7 @@ async def open_offline(
 
     That is `all` only if the backend cannot deny the network, and the config does not ask it to.
     """
+    settings = {"allow_hosts": (), "secrets": {}, **settings}
     try:
         return await held.enter_async_context(parts.sandbox(**settings, network="none")), "none"
     except UnsupportedError:

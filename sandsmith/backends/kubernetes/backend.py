@@ -31,6 +31,7 @@ class KubernetesBackend(GuestBackend):
 
     Options = KubernetesOptions
     options: KubernetesOptions
+    filters_network = False  # the seccomp filter denies the loopback too
     lease_seconds = 20.0
     spare_seconds = SPARE_SECONDS
 

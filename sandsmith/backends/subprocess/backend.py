@@ -104,8 +104,8 @@ class SubprocessBackend(GuestBackend):
                 )
             if spec.network == "none":
                 raise UnsupportedError(
-                    "sandbox.network: none cannot be enforced with sandbox.options.isolation: "
-                    "none. Remove one of the two."
+                    f"sandbox.{spec.filtered_by or 'network: none'} cannot be enforced with "
+                    "sandbox.options.isolation: none. Remove one of the two."
                 )
         elif not self.capabilities:
             raise self._cannot_isolate()

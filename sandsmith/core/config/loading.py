@@ -72,6 +72,8 @@ def _from_variables(variables: Mapping[str, str | None]) -> dict[str, Any]:
             continue
         if keys[:2] == ["sandbox", "env"]:
             keys[2:] = written[2:]
+        elif keys[:2] == ["sandbox", "secrets"]:
+            keys[2:3] = written[2:3]
         value: Any = text
         if text.startswith(("[", "{")):
             import yaml

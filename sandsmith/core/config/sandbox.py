@@ -2,11 +2,33 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator
 
 from sandsmith.core.component import PluginOptions
-from sandsmith.core.config.values import Names, Positive
+from sandsmith.core.config.values import Names, Positive, WebAddress, listed
+from sandsmith.core.network.hosts import Pattern
+from sandsmith.core.network.secrets import Secret, check_secret
 from sandsmith.core.sandbox import SandboxSpec
+
+
+def _host(text: str) -> str:
+    Pattern.parse(text)
+    return text
+
+
+Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], BeforeValidator(listed)]
+
+
+class SecretConfig(PluginOptions):
+    """A secret that a sandbox's code can use in requests, and cannot read.
+
+    Attributes:
+        value: What the proxy puts into request headers, in place of the placeholder.
+        hosts: The hosts that get the value. They must be in `sandbox.allow_hosts` too.
+    """
+
+    value: str = Field(repr=False, coerce_numbers_to_str=True)
+    hosts: Hosts
 
 
 class SandboxConfig(PluginOptions):
@@ -24,6 +46,12 @@ class SandboxConfig(PluginOptions):
         read_limit_mb: The largest file that can be read from a sandbox.
         snapshot_limit: The most snapshots that a sandbox keeps at one time.
         network: `none` denies all network access, and `all` allows it unfiltered.
+        allow_hosts: What code may reach although `network` is `none`, such as `example.org`,
+            `*.example.org` or `127.0.0.1:8080`.
+        secrets: A `value` and its `hosts` for each variable. Code gets only a placeholder.
+        inspect_tls: Decrypt all HTTPS in the proxy, so that each request's `Host` is checked.
+        proxy: The proxy by which allowed hosts are reached. The default is the host's own.
+        no_proxy: The hosts that are reached without that proxy, written as in `NO_PROXY`.
         env: The only environment variables that reach a sandbox from outside.
         preload: Modules to import before a sandbox is used.
         options: The settings of the chosen backend.
@@ -39,12 +67,26 @@ class SandboxConfig(PluginOptions):
     read_limit_mb: PositiveInt = SandboxSpec.read_limit_mb
     snapshot_limit: PositiveInt = SandboxSpec.snapshot_limit
     network: Literal["none", "all"] = "none"
+    allow_hosts: Hosts = ()
+    secrets: dict[str, SecretConfig] = Field(default_factory=dict, repr=False)
+    inspect_tls: bool = False
+    proxy: WebAddress | None = Field(default=None, repr=False)
+    no_proxy: str | None = None
     env: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(
         default_factory=dict, repr=False
     )
     preload: Names = ("numpy", "pandas", "scipy.stats")
     options: dict[str, Any] = Field(default_factory=dict, repr=False)
 
+    @field_validator("secrets")
+    @classmethod
+    def _usable(cls, secrets: dict[str, SecretConfig]) -> dict[str, SecretConfig]:
+        for name, secret in secrets.items():
+            check_secret(name, Secret(secret.value, secret.hosts))
+        return secrets
+
     def spec(self) -> SandboxSpec:
         """Return what these settings ask of a backend."""
-        return SandboxSpec(**{k: v for k, v in self if k not in ("mode", "options")})
+        secrets = {name: Secret(each.value, each.hosts) for name, each in self.secrets.items()}
+        values = {k: v for k, v in self if k not in ("mode", "options")}
+        return SandboxSpec(**{**values, "secrets": secrets})

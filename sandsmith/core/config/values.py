@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -18,7 +19,19 @@ def absolute(path: Path) -> Path:
     return path.expanduser().absolute()
 
 
+def _web_address(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:  # whose message would quote the address
+        usable = False
+    if not usable or "@" in parts.path or parts.query or parts.fragment or text.split() != [text]:
+        raise ValueError("give http(s)://[USER:PASSWORD@]HOST/PATH, with credentials URL-encoded")
+    return text
+
+
 Location = Annotated[Path, AfterValidator(absolute)]
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
 LogLevel = Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(_upper)]

@@ -1,12 +1,11 @@
 """The settings of `improve`, `plan` and `build`."""
 
-from typing import Annotated, Any
-from urllib.parse import urlsplit
+from typing import Any
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from sandsmith.core.component import PluginOptions
-from sandsmith.core.config.values import Location, Names, Positive
+from sandsmith.core.config.values import Location, Names, Positive, WebAddress
 
 _FOR_FUNCTIONS = "abc array contextlib csv hashlib io logging pathlib struct time types"
 
@@ -53,20 +52,6 @@ class PlanConfig(PluginOptions):
     replans: NonNegativeInt = 1
     output_characters: PositiveInt = 40_000
     extra_libraries: Names = tuple(_FOR_PLANS.split())
-
-
-def _web_address(text: str) -> str:
-    try:
-        parts = urlsplit(text)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:  # whose message would quote the address
-        usable = False
-    if not usable or "@" in parts.path or parts.query or parts.fragment or text.split() != [text]:
-        raise ValueError("give http(s)://[USER:PASSWORD@]HOST/PATH, with credentials URL-encoded")
-    return text
-
-
-WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
 class BuildConfig(PluginOptions):

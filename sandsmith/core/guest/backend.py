@@ -12,11 +12,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sandsmith.core.errors import SandboxClosedError
+from sandsmith.core.errors import SandboxClosedError, UnsupportedError
 from sandsmith.core.guest.connection import GuestConnection
 from sandsmith.core.guest.requests import checked_env
 from sandsmith.core.guest.sandbox import GuestSandbox
 from sandsmith.core.guest.session import Session
+from sandsmith.core.network.access import NetworkAccess
 from sandsmith.core.sandbox import Capability, Sandbox, SandboxBackend, SandboxSpec
 
 _DEFAULT_LIMITS = {
@@ -61,7 +62,8 @@ class GuestBackend(SandboxBackend):
     Linux. The guest gives displays and every `Feature`, and exits when the host does. It also
     polices the memory, CPU, process and disk limits by sampling; those hold against hostile code
     only where the code cannot signal the guest (make it process 1) or the environment enforces
-    them too. Isolation is the backend's own job.
+    them too. Isolation is the backend's own job. Allowed hosts, secrets and forwarded ports need
+    nothing but a loopback interface in the environment, and are refused where it has none.
 
     Attributes:
         pool_size: How many started sandboxes to keep ready. None is ever used twice.
@@ -70,6 +72,7 @@ class GuestBackend(SandboxBackend):
         spare_seconds: A sandbox that has been in the pool for longer than this is not handed out.
     """
 
+    filters_network = True
     pool_size: int = 0
     lease_seconds: float | None = None
     spare_seconds: float = math.inf
@@ -101,12 +104,18 @@ class GuestBackend(SandboxBackend):
             if getattr(spec, key) is None and need in self.capabilities
         }
         spec = replace(spec, env=checked_env(spec.env), **defaults)
-        key = json.dumps(self.__settings(spec))
+        network = await NetworkAccess.prepare(spec)
+        key = json.dumps({**self.__settings(spec), "proxy": network.guest_settings})
         known = key in self.__pools
-        session = await self.__take(key, spec) or await self.__launch(spec)
+        session = await self.__take(key, spec) or await self.__launch(key, spec)
+        try:
+            network.attach(session.tunnel)
+        except UnsupportedError:
+            await session.close()
+            raise
         if self.pool_size and not known:
             self.__make_pool(key, spec)
-        return GuestSandbox(session, spec)
+        return GuestSandbox(session, spec, network)
 
     async def close(self) -> None:
         """Destroy the pool, and every sandbox that is still open."""
@@ -131,7 +140,7 @@ class GuestBackend(SandboxBackend):
             "lease": self.lease_seconds,
         }
 
-    async def __launch(self, spec: SandboxSpec) -> Session:
+    async def __launch(self, key: str, spec: SandboxSpec) -> Session:
         began = time.monotonic()
         starting = asyncio.create_task(self.start(spec, ["-I", "-u", "-c", _BOOTSTRAP]))
         try:
@@ -145,7 +154,7 @@ class GuestBackend(SandboxBackend):
             if self.__closed:
                 raise SandboxClosedError("The sandbox backend is closed.")
             program = b"" if connection.has_guest else _guest_source()
-            await session.start(program, self.__settings(spec))
+            await session.start(program, json.loads(key))
         except BaseException:
             await session.close()
             raise
@@ -184,7 +193,8 @@ class GuestBackend(SandboxBackend):
         pool = self.__pools.get(key)
         while pool is not None and len(pool) < self.pool_size:
             # An empty context, so that the job that happens to be running hears nothing of it.
-            pool.append(asyncio.create_task(self.__launch(spec), context=contextvars.Context()))
+            launch = self.__launch(key, spec)
+            pool.append(asyncio.create_task(launch, context=contextvars.Context()))
 
     def __drop_pool(self, key: str) -> None:
         for spare in self.__pools.pop(key):

@@ -18,6 +18,7 @@ from sandsmith.core.guest.functions import HostFunctions
 from sandsmith.core.guest.program import frames
 from sandsmith.core.guest.replies import Reply
 from sandsmith.core.guest.session import Frame, Outgoing, Session
+from sandsmith.core.network.access import NetworkAccess
 from sandsmith.core.results import FileInfo, Result
 from sandsmith.core.sandbox import (
     Feature,
@@ -40,8 +41,13 @@ class GuestSandbox(Sandbox):
 
     features = frozenset(Feature)
 
-    def __init__(self, session: Session, spec: SandboxSpec) -> None:
+    def __init__(
+        self, session: Session, spec: SandboxSpec, network: NetworkAccess | None = None
+    ) -> None:
         self.spec = spec
+        self._network = network or NetworkAccess(spec, None)
+        if not session.tunnel.available:
+            self.features -= {Feature.FORWARDED_PORTS}
         self._session = session
         self._turn = asyncio.Lock()
         self._unseen: Reply | None = None
@@ -58,6 +64,7 @@ class GuestSandbox(Sandbox):
         request, seconds = requests.run_request(code), self._seconds(timeout)
         async with self._turn:
             await self._settle_unseen()
+            self._network.report_to_caller()
             self._unseen = reply = Reply(self.spec.output_limit_kb << 10, on_output)
             with self._functions:
                 result = await _call(self._session, reply, request, seconds)
@@ -75,6 +82,7 @@ class GuestSandbox(Sandbox):
         env: Mapping[str, str] | None = None,
     ) -> Result:
         request = requests.exec_request(argv, stdin, cwd, env)
+        self._network.report_to_caller()
         reply = Reply(self.spec.output_limit_kb << 10, on_output)
         return await _call(self._session, reply, request, self._seconds(timeout))
 
@@ -87,6 +95,7 @@ class GuestSandbox(Sandbox):
         env: Mapping[str, str] | None = None,
     ) -> BackgroundProgram:
         request = requests.exec_request(argv, stdin, cwd, env, background=True)
+        self._network.report_to_caller()
         program = BackgroundProgram(self, self.spec.output_limit_kb << 10)
         reply = Reply(on_output=program.add_output, streaming=True)
         await program.begin(_call(self._session, reply, request, FOREVER))
@@ -144,6 +153,10 @@ class GuestSandbox(Sandbox):
         description = self._functions.add(functions)
         self._session.on_call = self._functions.call
         self._session.post(frames.EXPOSE, 0, description)
+
+    async def forward(self, port: int) -> tuple[str, int]:
+        self._session.require_usable()
+        return self._network.forward(port)
 
     async def close(self) -> None:
         self._finalizer.detach()

@@ -11,6 +11,7 @@ from sandsmith.core.errors import SandboxClosedError, ServiceError
 from sandsmith.core.guest.connection import GuestConnection
 from sandsmith.core.guest.program import frames
 from sandsmith.core.guest.replies import Reply
+from sandsmith.core.network.tunnel import Tunnel
 
 _START_SECONDS = 180.0
 _STOP_SECONDS = 9.0
@@ -25,11 +26,13 @@ class Session:
 
     Attributes:
         on_call: Gets the number and payload of each call that the code makes to the host.
+        tunnel: Carries connections to the host's proxy, and to forwarded ports.
     """
 
     def __init__(self, connection: GuestConnection, on_close: Callable[[Any], None]) -> None:
         self.connection = connection
         self.on_call: Callable[[int, bytes], None] | None = None
+        self.tunnel = Tunnel(self.post)
         self._on_close = on_close
         self._numbers = itertools.count(1)
         self._replies: dict[int, Reply] = {}
@@ -136,6 +139,7 @@ class Session:
             assert self._destroying
             try:
                 await self._destroying
+                await self.tunnel.wait_closed()
             finally:
                 self._on_close(self)
 
@@ -193,6 +197,10 @@ class Session:
             if len(self._tasks) > 8192:
                 raise frames.FrameError("calls whose answers it does not read")
             self.on_call(number, payload)
+        elif kind in frames.TUNNEL:
+            if len(self._tasks) > 8192:
+                raise frames.FrameError("connections whose answers it does not read")
+            self.tunnel.take(kind, number, payload)
         elif reply := self._replies.get(number):
             reply.take(kind, payload)
             if reply.answered:
@@ -210,6 +218,7 @@ class Session:
         if self._fault is not None:
             return
         self._fault = reason
+        self.tunnel.close()
         for task in (self._listener, self._heartbeat):
             if task and task is not asyncio.current_task():
                 task.cancel()

@@ -3,6 +3,7 @@
 Landlock does not govern a file's mode, owner or times, nor, before version 6, signals.
 The filter passes those calls here. A signal goes ahead if its target is in the sandbox. A change
 to a file is made by the supervisor itself, on a descriptor, so its path cannot be swapped.
+Socket calls go to the imitated loopback.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ import socket
 import struct
 
 from sandsmith.backends.subprocess.jail import linux, seccomp
+from sandsmith.backends.subprocess.jail.loopback import Caller, ImitatedLoopback
 from sandsmith.core.guest.program.supervisor import Supervisor
 from sandsmith.core.guest.program.tree import tasks
 
@@ -29,8 +31,9 @@ _NAMES = {number: name for name, number in linux.NUMBERS.items()}
 class Broker:
     """Answers for all of a supervisor's children. They may change only what is under `folder`."""
 
-    def __init__(self, supervisor: Supervisor, folder: str) -> None:
+    def __init__(self, supervisor: Supervisor, folder: str, loopback: ImitatedLoopback) -> None:
         self._supervisor = supervisor
+        self._loopback = loopback
         self._folder = folder
         self._inbox, self._outbox = socket.socketpair()
         supervisor.reactor.watch(self._inbox.fileno(), self._adopt)
@@ -58,18 +61,22 @@ class Broker:
         with contextlib.suppress(FileNotFoundError, InterruptedError):  # the caller gave up
             fcntl.ioctl(listener, _RECEIVE, question)
             key, caller, _, number, _, _, *arguments = _QUESTION.unpack(question)
-            error = flags = 0
+            value = error = flags = 0
             try:
                 if _NAMES[number] in seccomp.SIGNALLING:
                     self._check_signal(_NAMES[number], _signed(arguments[0]))
                     flags = _GO_AHEAD
+                elif _NAMES[number] in seccomp.NETWORKING:
+                    asker = Caller(listener, key, caller)
+                    result = self._loopback.answer(_NAMES[number], asker, arguments)
+                    value, flags = (0, _GO_AHEAD) if result is None else (result, 0)
                 else:
                     self._change_file(_NAMES[number], caller, arguments)
             except OSError as refusal:
                 error = refusal.errno or errno.EPERM
             except (OverflowError, ValueError):
                 error = errno.EFAULT
-            fcntl.ioctl(listener, _SEND, _ANSWER.pack(key, 0, -error, flags))
+            fcntl.ioctl(listener, _SEND, _ANSWER.pack(key, value, -error, flags))
 
     def _check_signal(self, name: str, target: int) -> None:
         processes = self._supervisor.tree.scan()

@@ -48,7 +48,8 @@ _TABLE = """
     socketpair 53 199  swapoff 168 225  swapon 167 224  syslog 103 116  tgkill 234 131
     tkill 200 130  truncate 76 45  umount2 166 39  unshare 272 97  userfaultfd 323 282
     utime 132 -  utimensat 280 88  utimes 235 -  getxattr 191 8  lgetxattr 192 9
-    listxattr 194 11  llistxattr 195 12
+    listxattr 194 11  llistxattr 195 12  connect 42 203  accept 43 202  accept4 288 242
+    bind 49 200  listen 50 201  getsockname 51 204  getpeername 52 205  setsockopt 54 208
 """.split()  # noqa: SIM905
 
 

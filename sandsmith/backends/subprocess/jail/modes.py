@@ -13,6 +13,7 @@ from typing import Any
 
 from sandsmith.backends.subprocess.jail import landlock, linux, rootfs, seccomp, site_fixes
 from sandsmith.backends.subprocess.jail.broker import Broker
+from sandsmith.backends.subprocess.jail.loopback import ImitatedLoopback
 from sandsmith.core.guest.program.settings import FONT_CACHE, Settings, packages_folder
 from sandsmith.core.guest.program.supervisor import Supervisor
 from sandsmith.core.guest.program.tree import LINUX, PAGE, read_file
@@ -80,10 +81,15 @@ class Landlocked(Unconfined):
         if settings.network == "all":
             readable += ["/etc/hosts", "/etc/nsswitch.conf"]
         writable = [f"{folder}/workspace", f"{folder}/tmp", *rootfs.DEVICES]
-        # The supervisor needs /proc, where its children could read the host's command lines.
-        landlock.enforce(landlock.ruleset(self._abi, [*readable, "/proc"], writable, scope=True))
+        loopback = ImitatedLoopback(f"{folder}/ports")
+        if settings.network == "none":
+            supervisor.tunnel.loopback = loopback
+        # The supervisor needs /proc, where its children could read the host's command lines. It
+        # writes to their memory there, to give them the results of socket calls.
+        own = [*writable, "/proc", f"{folder}/ports"]
+        landlock.enforce(landlock.ruleset(self._abi, readable, own, scope=True))
         program = self._filter(settings.network == "all", settings.cpu_limit is not None)
-        broker = Broker(supervisor, folder)
+        broker = Broker(supervisor, folder, loopback)
 
         def confine() -> None:
             landlock.enforce(landlock.ruleset(self._abi, readable, writable, scope=False))

@@ -13,6 +13,7 @@ from sandsmith.backends.subprocess.jail import landlock, linux
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _ALLOW, _ASK_BROKER, _KILL, _ERRNO = 0x7FFF_0000, 0x7FC0_0000, 0x8000_0000, 0x0005_0000
 _DENY, _ABSENT = _ERRNO | errno.EPERM, _ERRNO | errno.ENOSYS
+_PRETEND = _ERRNO  # with no error number, the call succeeds and does nothing
 _UNSUPPORTED = _ERRNO | errno.EOPNOTSUPP
 _ARCHITECTURES = {"x86_64": 0xC000_003E, "aarch64": 0xC000_00B7}
 _FIRST_UNREVIEWED = 451  # later calls, and the x32 ones, look absent
@@ -49,6 +50,16 @@ CHANGING_METADATA = (
     "lchown",
     "fchownat",
     "utimensat",
+)
+NETWORKING = (
+    "socket",
+    "bind",
+    "listen",
+    "connect",
+    "accept",
+    "accept4",
+    "getsockname",
+    "getpeername",
 )
 
 
@@ -141,6 +152,10 @@ def without_namespaces(*, network: bool, pinned: bool, abi: int) -> bytes:
     """Return the filter that covers what Landlock alone leaves open."""
     rules = _common([socket.AF_INET, socket.AF_INET6] if network else [], pinned)
     _only_connected_pairs(rules)
+    if not network:  # the broker imitates a loopback, on sockets that know no TCP options
+        rules.add(" ".join(NETWORKING), otherwise=_ASK_BROKER)
+        levels = (_Case(1, level, _PRETEND) for level in (socket.IPPROTO_IP, socket.IPPROTO_TCP))
+        rules.add("setsockopt", *levels, _Case(2, socket.SO_REUSEPORT, _PRETEND))
     rules.add(" ".join(SIGNALLING + CHANGING_METADATA), otherwise=_ASK_BROKER)
     own = _SCHEDULING.replace("sched_setaffinity", "") if pinned else _SCHEDULING
     rules.add(own, _Case(0, 0, _ALLOW), otherwise=_DENY)

@@ -6,6 +6,8 @@ import struct
 
 MAX_PAYLOAD = 32 << 20
 CHUNK = 1 << 20
+WINDOW = 1 << 20  # the most of a stream's data that is on its way in one direction
+MAX_STREAMS = 128  # that each end may have opened
 
 # From the host. START, EXEC, WRITE and READ carry JSON, and RUN carries source. DATA frames and
 # an END follow a WRITE or an EXEC. Each request is answered by one DONE with the same call number.
@@ -26,7 +28,10 @@ FORK, READY, EXITED = range(19, 22)
 MAKE, LIST = range(22, 24)
 # Host functions. EXPOSE describes them and is not answered. Each CALL to the host gets a RETURN.
 EXPOSE, CALL, RETURN = range(24, 27)
-LAST = RETURN
+# The tunnel. Both ends send the first five, with a stream's number in place of a call's. An ACK
+# counts bytes that were passed on. LOOPBACK, sent before START's answer, says that it can work.
+STREAM_OPEN, STREAM_DATA, STREAM_ACK, STREAM_END, STREAM_CLOSE, LOOPBACK = TUNNEL = range(27, 33)
+LAST = LOOPBACK
 
 _MAGIC = b"\xf5\x01"  # the second byte is the protocol's version
 _HEADER = struct.Struct("!2sBII")

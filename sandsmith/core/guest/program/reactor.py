@@ -43,6 +43,7 @@ class Outlet:
 
     Attributes:
         when_empty: Called once, the next time that a backlog has been written.
+        broken: The reader has gone, so what is written is dropped.
     """
 
     def __init__(self, reactor: Reactor, fd: int) -> None:
@@ -50,6 +51,7 @@ class Outlet:
         self._reactor = reactor
         self._fd = fd
         self.backlog = bytearray()
+        self.broken = False
         self.when_empty: Callable[[], None] | None = None
 
     def write(self, data: bytes) -> None:
@@ -71,7 +73,8 @@ class Outlet:
             return os.write(self._fd, data)
         except BlockingIOError:
             return 0
-        except OSError:  # the reader has gone
+        except OSError:
+            self.broken = True
             return len(data)
 
     def _resume(self) -> None:

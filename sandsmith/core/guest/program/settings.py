@@ -20,6 +20,7 @@ class Settings:
     env: dict[str, str]
     preload: list[str]
     network: str
+    proxy: dict[str, object] | None  # what code needs in order to use the host's proxy
     output_limit: int
     memory_limit: int | None
     cpu_limit: float | None

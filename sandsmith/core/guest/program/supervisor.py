@@ -26,6 +26,7 @@ from .settings import Settings, furnish
 from .snapshots import Snapshots, until, until_ready
 from .transfers import Transfers, refusal
 from .tree import LINUX, Process, Tree, send
+from .tunnel import Tunnel
 from .watchdog import BUSY_INTERVAL, IDLE_INTERVAL, Breach, Watchdog
 from .workers import Worker
 
@@ -75,6 +76,7 @@ class Supervisor:
         self._host = Link(self.reactor, fds, self._on_request, self._shut_down)
         self._transfers = Transfers(self.files, self._host, self._watchdog.claim_room)
         self._relay = Relay(self.reactor, self._host)
+        self.tunnel = Tunnel(self.reactor, self._host, tmp)
         self._snapshots = Snapshots(SavedFiles(self._workspace, tmp, self._watchdog.claim_room))
         self._job: tuple[int, Iterator[None]] | None = None  # a snapshot or restore under way
         self._calls: dict[int, Call] = {}
@@ -89,6 +91,7 @@ class Supervisor:
         """Answer START, then work until the host, or if asked the parent process, has gone."""
         try:
             self._watch_children()
+            self.tunnel.start(self._settings.proxy)
             self._live_worker()
             self._host.send(frames.DONE, start_call)
             while not follow_parent or os.getppid() == self._parent:
@@ -121,6 +124,8 @@ class Supervisor:
         call = self._calls.get(number)
         if kind == frames.RUN:
             self._start_run(self._begin(number), payload)
+        elif kind in frames.TUNNEL:
+            self.tunnel.handle(kind, number, payload)
         elif kind == frames.RETURN:
             self._relay.answer(number, payload)
         elif kind == frames.EXEC:
