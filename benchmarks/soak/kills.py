@@ -153,7 +153,7 @@ def _under_fire(trial, sandbox, cause, kills, kill, revive=lambda: None):
 
 def interpreter(trial):
     def kill(command):
-        found = command.children("jail.zygote")
+        found = command.children("jail.fork_server")
         for pid in found:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, Self
 from sandsmith.app.listeners import Listeners
 from sandsmith.app.sandbox_handles import BlockingSandbox, BridgedSandbox
 from sandsmith.app.sandboxes import Sandboxes
+from sandsmith.core.concurrency import JobGroup
 from sandsmith.core.config.loading import load_config, validate
 from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import InputError
 from sandsmith.core.loop_thread import LoopThread
 from sandsmith.core.sandbox import Functions, Sandbox
-from sandsmith.core.turns import Team
 from sandsmith.plugins.manager import Plugins
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Runtime:
         self._owned = AsyncExitStack()
         self._owned.callback(self.listeners.close)
         self._owned.push_async_callback(self.sandboxes.close)
-        self._team = Team()
+        self._job_group = JobGroup()
         self._pid = os.getpid()
 
     @cached_property
@@ -79,7 +79,7 @@ class Runtime:
 
         inputs = {"user_query": question, "data_path": data, "fresh": fresh, "notes": notes}
         inputs["earlier"] = earlier and earlier.model_dump()
-        with self._team.job():
+        with self._job_group.job():
             if answer := await repeated(self.parts, inputs):
                 return answer
             from langsmith import tracing_context

@@ -12,9 +12,9 @@ from sandsmith.app.answers_file import AnswersFile, Record, open_answers
 from sandsmith.app.application import Runtime
 from sandsmith.app.batch import settings_key
 from sandsmith.app.cases import Case
+from sandsmith.core.comparison import is_number
 from sandsmith.core.config.schema import Config, PathsConfig
 from sandsmith.core.errors import InputError
-from sandsmith.core.figures import is_number
 from sandsmith.registry.files import safe_name
 from sandsmith.workflows.ask.job import fingerprint
 

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from sandsmith.core.concurrency import ConcurrencyLimit
 from sandsmith.core.config.llm import LlmConfig, ModelChoice
 from sandsmith.core.config.loading import merge, validate
 from sandsmith.core.config.schema import Config
@@ -15,7 +16,6 @@ from sandsmith.core.llm.client import ModelClient, NamedModel
 from sandsmith.core.llm.token_limits import TokenLimits
 from sandsmith.core.model import ModelProvider, ModelSpec
 from sandsmith.core.results import Health
-from sandsmith.core.turns import Bound
 from sandsmith.models import LANGCHAIN_PREFIXES
 from sandsmith.plugins.manager import Plugins
 
@@ -33,7 +33,7 @@ class Models:
     """The models of one application. Nothing is loaded or contacted before it is asked."""
 
     def __init__(self, config: Config, plugins: Plugins) -> None:
-        self.bound = Bound()
+        self.bound = ConcurrencyLimit()
         self._config = config
         self._plugins = plugins
         self._roles: dict[Role, ModelClient] = {}

@@ -7,13 +7,13 @@ from typing import Any
 from sandsmith.app.listeners import Listeners
 from sandsmith.app.observed_sandbox import ObservedSandbox
 from sandsmith.core.component import install_command
+from sandsmith.core.concurrency import ConcurrencyLimit
 from sandsmith.core.config.loading import validate
 from sandsmith.core.config.sandbox import SandboxConfig
 from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import ConfigError, SandsmithError, ServiceError
 from sandsmith.core.results import Health
 from sandsmith.core.sandbox import Sandbox, SandboxBackend
-from sandsmith.core.turns import Bound
 from sandsmith.plugins.manager import Plugins
 
 
@@ -22,7 +22,7 @@ class Sandboxes:
 
     def __init__(self, config: Config, plugins: Plugins, listeners: Listeners) -> None:
         self._listeners = listeners
-        self.bound = Bound()
+        self.bound = ConcurrencyLimit()
         self._config = config
         self._plugins = plugins
         self._backends: dict[tuple[str, str], SandboxBackend] = {}

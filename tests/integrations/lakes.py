@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sandsmith.core.figures import is_number, leaves
+from sandsmith.core.comparison import is_number, leaves
 
 REPOSITORY = Path(__file__).parents[2]
 LAKES = "lake,depth,width\nErie,10,1\nErie,20,3\nHuron,50,5\nHuron,70,9\n"

@@ -26,7 +26,7 @@ import sys
 for name in ("", ".core", ".backends"):
     package = sys.modules["sandsmith" + name] = type(sys)("sandsmith" + name)
     package.__path__ = [sys.argv[1] + name.replace(".", "/")]
-from sandsmith.backends.subprocess.jail.zygote import main
+from sandsmith.backends.subprocess.jail.fork_server import main
 main()
 """
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import tenacity
 from pydantic import BaseModel, ValidationError
 
+from sandsmith.core.concurrency import ConcurrencyLimit
 from sandsmith.core.config.llm import LlmConfig, Price
 from sandsmith.core.errors import (
     ConfigError,
@@ -28,7 +29,6 @@ from sandsmith.core.llm.replies import AnswerStream, extract_code, json_values, 
 from sandsmith.core.llm.token_limits import MaxTokens, TokenLimits, shows_thinking
 from sandsmith.core.model import Message, ModelProvider, ModelReply, ModelRequest
 from sandsmith.core.results import Health
-from sandsmith.core.turns import Bound
 
 log = logging.getLogger("sandsmith.model")
 
@@ -47,7 +47,7 @@ class NamedModel:
     name: str
     provider: ModelProvider
     price: Price | None = None
-    bound: Bound = field(default_factory=Bound)
+    bound: ConcurrencyLimit = field(default_factory=ConcurrencyLimit)
     resting_until: float = 0.0
     thinks: bool = False
 

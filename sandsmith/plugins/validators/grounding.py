@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sandsmith.core.figures import is_number, leaves, same
+from sandsmith.core.comparison import is_number, leaves, same
 from sandsmith.core.syntax import parse, parsed
 from sandsmith.core.validator import Finding, Trial
 from sandsmith.plugins.validators.trials import TrialValidator

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sandsmith.core.figures import leaves, same
+from sandsmith.core.comparison import leaves, same
 from sandsmith.core.results import Result
 from sandsmith.core.validator import Candidate, Finding, Trial, ValidationContext, Validator
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sandsmith.core.figures import close, is_number
+from sandsmith.core.comparison import close, is_number
 from sandsmith.registry import Field
 
 

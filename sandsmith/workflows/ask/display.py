@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sandsmith.core.figures import is_number
+from sandsmith.core.comparison import is_number
 
 MOST_SHOWN = 50
 _MOST_DECIMALS = 8

@@ -6,9 +6,9 @@ things fluently but wrongly, so it gets short prompts, and more of its programs 
 
 from datetime import UTC, datetime
 
+from sandsmith.core.concurrency import claim, release
 from sandsmith.core.errors import ReplyError
 from sandsmith.core.llm.client import ModelClient
-from sandsmith.core.turns import claim, release
 from sandsmith.workflows.ask.job import fingerprint
 from sandsmith.workflows.context import Parts
 from sandsmith.workflows.schemas import object_of

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from sandsmith.core.turns import claim, release
+from sandsmith.core.concurrency import claim, release
 from sandsmith.registry import Tool
 from sandsmith.workflows.ask.adoption import adopt
 from sandsmith.workflows.ask.context import Context

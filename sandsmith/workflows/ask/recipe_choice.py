@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sandsmith.core.figures import is_number
+from sandsmith.core.comparison import is_number
 from sandsmith.core.profile import TableProfile
 from sandsmith.core.reading import (
     DATE_PARTS,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from sandsmith.core.turns import claim, release
+from sandsmith.core.concurrency import claim, release
 from sandsmith.registry import ToolSpec
 from sandsmith.workflows.ask.adoption import adopt
 from sandsmith.workflows.ask.context import Context

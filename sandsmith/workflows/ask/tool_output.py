@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from sandsmith.core.figures import leaves
+from sandsmith.core.comparison import leaves
 
 _LARGEST_RESULT = 128 * 2**20
 _DEEPEST_RESULT = 20

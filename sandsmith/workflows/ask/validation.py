@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sandsmith.core.figures import is_number, leaves
+from sandsmith.core.comparison import is_number, leaves
 from sandsmith.core.validator import (
     Candidate,
     Finding,

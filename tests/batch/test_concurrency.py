@@ -3,12 +3,12 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandsmith.core.turns import Bound, Team, claim
+from sandsmith.core.concurrency import ConcurrencyLimit, JobGroup, claim
 
 
 @given(st.integers(1, 3), st.lists(st.tuples(st.booleans(), st.integers(0, 3)), max_size=8))
 def test_jobs_that_need_two_at_once_all_finish_and_only_one_passes_the_bound(limit, jobs):
-    bound, team, held = Bound(), Team(), []
+    bound, group, held = ConcurrencyLimit(), JobGroup(), []
     bound.limit = limit
 
     async def use(job, pauses, inner):
@@ -22,7 +22,7 @@ def test_jobs_that_need_two_at_once_all_finish_and_only_one_passes_the_bound(lim
             held.remove(job)
 
     async def work(job, nested, pauses):
-        with team.job():
+        with group.job():
             await use(job, pauses, nested)
 
     async def main():
@@ -33,10 +33,10 @@ def test_jobs_that_need_two_at_once_all_finish_and_only_one_passes_the_bound(lim
 
 
 def test_a_cancelled_job_hands_its_claim_on():
-    team = Team()
+    group = JobGroup()
 
     async def work(seconds):
-        with team.job():
+        with group.job():
             waited = await claim("tool")
             await asyncio.sleep(seconds)
             return waited, await claim("tool")
@@ -49,4 +49,4 @@ def test_a_cancelled_job_hands_its_claim_on():
         return await asyncio.wait_for(second, 2)
 
     assert asyncio.run(main()) == (True, False)
-    assert not team.claims
+    assert not group.claims

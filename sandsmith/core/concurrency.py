@@ -1,4 +1,4 @@
-"""How jobs that run at once take turns: at something scarce, and at work that they would repeat."""
+"""Coordinates jobs that run at once, so that they keep to a limit and do not repeat work."""
 
 import asyncio
 from collections import Counter
@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 
 
-class Team:
+class JobGroup:
     """Jobs on one event loop that can use each other's results."""
 
     def __init__(self) -> None:
@@ -26,32 +26,35 @@ class Team:
             _current.reset(token)
 
 
-_current: ContextVar[tuple[Team, object] | None] = ContextVar("sandsmith_job", default=None)
+_current: ContextVar[tuple[JobGroup, object] | None] = ContextVar("sandsmith_job", default=None)
 
 
 async def claim(key: Hashable) -> bool:
     """Reserve some work for this job. Say whether another job had it first, and may have done it.
 
-    Outside a team, nothing is reserved. Jobs must make their claims in one order.
+    Outside a group, nothing is reserved. Jobs must make their claims in one order.
     """
     if (current := _current.get()) is None:
         return False
-    (team, job), waited = current, False
-    while (held := team.claims.setdefault(key, (job, asyncio.Event())))[0] is not job:
-        await held[1].wait()
+    group, job = current
+    waited = False
+    while True:
+        holder, released = group.claims.setdefault(key, (job, asyncio.Event()))
+        if holder is job:
+            return waited
+        await released.wait()
         waited = True
-    return waited
 
 
 def release(key: Hashable) -> None:
     """Give up this job's claim, if it has it."""
     if (current := _current.get()) is not None:
-        team, job = current
-        if key in team.claims and team.claims[key][0] is job:
-            team.claims.pop(key)[1].set()
+        group, job = current
+        if key in group.claims and group.claims[key][0] is job:
+            group.claims.pop(key)[1].set()
 
 
-class Bound:
+class ConcurrencyLimit:
     """At most `limit` of something at a time, or with None, any number.
 
     A job may need a second while it holds a first. If all such jobs waited, none would ever
