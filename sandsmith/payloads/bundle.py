@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from sandsmith.core.syntax import parse
+
 
 @dataclass(frozen=True)
 class _Statement:
@@ -38,7 +40,7 @@ def bundle(own: Iterable[str], user: str, foreign: str = "") -> str:
     """
     ours = [statement for text in own for statement in _statements(text)]
     theirs = _statements(foreign)
-    needed = _closure([*ours, *theirs], _names(ast.parse(user)))
+    needed = _closure([*ours, *theirs], _names(parse(user)))
     acting: list[_Statement] = []
     while more := [s for s in theirs if s not in acting and _may_change(s, needed, theirs)]:
         acting += more
@@ -73,7 +75,7 @@ def rename(own: str, names: Mapping[str, str]) -> str:
 
     It is written to stand before the module that takes the old names, so there they are unspoilt.
     """
-    tree = ast.parse(own)
+    tree = parse(own)
     defined = {name for node in tree.body for name in _bound(node)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
@@ -122,7 +124,7 @@ def _statements(source: str) -> tuple[_Statement, ...]:
     """Return a module's statements, but for its docstring and its imports of Sandsmith."""
     found: list[_Statement] = []
     host = {"__file__"}
-    tree, lines = ast.parse(source), source.replace("\r\n", "\n").split("\n")
+    tree, lines = parse(source), source.replace("\r\n", "\n").split("\n")
     defined = {name for node in tree.body if not _is_import(node) for name in _bound(node)}
     for node in tree.body:
         if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):

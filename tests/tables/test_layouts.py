@@ -136,10 +136,28 @@ def test_flags_overrule_the_guesses(read):
     [
         ("cp1251", ["Москва большой город", "Нижний Новгород", "Санкт-Петербург"]),
         ("cp932", ["東京は大きな都市です", "おおさかのてんき", "京都のお寺"]),
+        ("cp1253", ["Αθήνα", "Θεσσαλονίκη", "Ηράκλειο"]),
+        ("cp1255", ["ירושלים", "תל אביב יפו", "ראשון לציון", "הרצליה", "רמת השרון"]),
+        ("cp1256", ["القاهرة", "الرياض", "الدار البيضاء"]),
+        ("gb18030", ["北京是中国的首都", "上海市", "广州的天气"]),
+        ("cp949", ["서울특별시", "부산광역시", "대전의 날씨"]),
+        ("big5", ["台北是一個大都市", "高雄市", "新竹的天氣"]),
+        ("cp1252", ["São Paulo", "Besançon", "Düsseldorf"]),
+        ("cp1252", ["it’s here", "plain words", "at 20°C", "a £5 note"]),
+        *((name, ["São Paulo", "東京", "£5 off"]) for name in ("utf-16", "utf-16-le", "utf-32")),
     ],
 )
-def test_other_scripts(read, encoding, words):
+@pytest.mark.parametrize("repeats", [1, 6_000])
+def test_other_encodings(read, encoding, words, repeats):
+    words = words * repeats
     assert read("\n".join(["city", *words]).encode(encoding)).values == {"city": words}
+
+
+@pytest.mark.parametrize("sign", ["£", "€", "é", "✓"])
+def test_utf8_is_never_taken_for_a_code_page(read, sign):
+    words = [f"{sign}{n} x{sign}" for n in range(40)]
+    found = read("\n".join(["note", *words]).encode())
+    assert (found.values, found.warnings) == ({"note": words}, "")
 
 
 def test_the_only_accent_is_on_the_last_line(read):

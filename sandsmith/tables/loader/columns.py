@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sandsmith.core.text import counted, examples_of
 from sandsmith.tables.loader.cells import (
     DATE_TYPE,
     TEXT_TYPE,
@@ -24,13 +25,6 @@ from sandsmith.tables.loader.cells import (
 )
 from sandsmith.tables.loader.dates import read_dates, split_date
 from sandsmith.tables.loader.layouts import Cells, Layout, Reading
-from sandsmith.tables.loader.lookalikes import (
-    VERSION_PATTERN,
-    choice_evidence,
-    may_be_choices,
-    may_be_versions,
-    version_evidence,
-)
 from sandsmith.tables.loader.marks import may_hold_marks, without_marks
 from sandsmith.tables.loader.numerals import is_code, read_numbers, split_numeral
 from sandsmith.tables.loader.texts import BOOLEAN_WORDS, GAP_WORDS, NULL_WORDS, tidy_text
@@ -42,7 +36,13 @@ from sandsmith.tables.loader.times import (
     time_of_day,
 )
 from sandsmith.tables.loader.vectorized import uniform_moments, uniform_numbers
-from sandsmith.tables.loader.wording import counted, examples_of
+from sandsmith.tables.loader.versions_and_choices import (
+    VERSION_PATTERN,
+    choice_evidence,
+    may_be_choices,
+    may_be_versions,
+    version_evidence,
+)
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]{5,15})?", re.ASCII)
 _PLAIN_NUMBER = re.compile(r"-?(?!0\d)(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)

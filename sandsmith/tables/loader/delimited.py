@@ -17,12 +17,11 @@ from sandsmith.tables.loader.errors import TableError
 from sandsmith.tables.loader.files import Content, open_bytes, open_text
 from sandsmith.tables.loader.grid import gather_columns
 from sandsmith.tables.loader.layouts import Cells, Layout
-from sandsmith.tables.loader.lookalikes import may_be_versions
 from sandsmith.tables.loader.records import quotes_hold, split_records
 from sandsmith.tables.loader.rows import data_rows, may_have_other_ends, may_hold_other_rows
 from sandsmith.tables.loader.texts import tidy_text
+from sandsmith.tables.loader.versions_and_choices import may_be_versions
 
-_WIDE_ENCODINGS = ("utf-16", "utf-32")
 _BLOCK = 1 << 20
 _FIRST_ROWS = 100
 _MOST_THREADS = 8
@@ -32,6 +31,9 @@ def read_delimited(
     content: Content, layout: Layout, wanted: list[int], warnings: list[str]
 ) -> dict[int, Cells]:
     """Return the data rows of the wanted columns and the first, or of all if that was needed."""
+    if not layout["encoding"].startswith("utf-8"):
+        with open_text(content, layout["encoding"]) as file:
+            content, layout = file.read().encode(), layout | {"encoding": "utf-8"}
     everything = list(range(len(layout["names"])))
     columns = None
     plain = layout["delimiter"] and layout["delimiter"].isascii() and layout["delimiter"] != " "
@@ -78,8 +80,6 @@ def _likely_types(
 
 def _may_have_codes(content: Content, layout: Layout) -> bool:
     """Say whether any cell may start like 007 or 0x1F, which Arrow takes for integers."""
-    if layout["encoding"].startswith(_WIDE_ENCODINGS):
-        return True
     delimiter = ord(layout["delimiter"])
     with open_bytes(content) as file:
         # Blocks of whole lines, small enough to stay in the processor's cache.
@@ -116,14 +116,12 @@ def _first_rows(content: Content, layout: Layout) -> list[list[str]]:
 
 
 def _edge_rows(content: Content, layout: Layout, head: list[list[str]]) -> list[list[str]]:
-    """Return some filled rows from each end of the file, or none if its end cannot be found."""
-    if layout["encoding"].startswith(_WIDE_ENCODINGS):
-        return []
+    """Return some filled rows from each end of the file."""
     tail = head[EDGE_ROWS:]
     if len(head) == _FIRST_ROWS:
         with open_bytes(content) as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _BLOCK // 8))
-            lines = file.read().decode(layout["encoding"], "replace").splitlines()
+            lines = file.read().decode(errors="replace").splitlines()
         records = split_records(lines[1:][-_FIRST_ROWS:], layout, checked=False)
         tail = [row for _, row in records if any(map(tidy_text, row))]
     width = len(layout["names"])
@@ -139,9 +137,8 @@ def _survey(content: Content, layout: Layout) -> int | None:
     # Arrow takes a quote after a space for text, and the standard library for a quote.
     spaced = re.compile(rb' "(?<=[%s \r\n] ")' % re.escape(layout["delimiter"].encode()))
     breaks, tail = 0, b"\n"
-    with open_text(content, layout["encoding"]) as text:
-        wide = layout["encoding"].startswith(_WIDE_ENCODINGS)
-        while block := text.read(_BLOCK).encode() if wide else bytes(text.buffer.read(_BLOCK)):
+    with open_bytes(content) as file:
+        while block := file.read(_BLOCK):
             breaks += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             tail = tail[-64:] + block
             if b" " in tail and spaced.search(tail):
@@ -176,7 +173,6 @@ def _read_regular(
                 arrow_csv.ReadOptions(
                     column_names=names,
                     skip_rows=skipped,
-                    encoding=layout["encoding"].replace("utf-8-sig", "utf-8"),
                     use_threads=file.size() > 4 * _BLOCK,
                 ),
                 arrow_csv.ParseOptions(

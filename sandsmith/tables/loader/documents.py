@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from sandsmith.core.text import examples_of
 from sandsmith.tables.loader.errors import TableError, check_limit
 from sandsmith.tables.loader.files import Content, open_text
 from sandsmith.tables.loader.layouts import Layout
 from sandsmith.tables.loader.texts import native_text, unique_names
-from sandsmith.tables.loader.wording import examples_of
 
 
 def read_document(content: Content, layout: Layout, warnings: list[str]) -> dict[str, list[str]]:

@@ -18,7 +18,8 @@ def open_bytes(content: Content) -> BinaryIO:
 
 
 def open_text(content: Content, encoding: str, errors: str = "strict") -> TextIO:
-    return io.TextIOWrapper(open_bytes(content), encoding, errors, newline="")
+    codec = "utf-8-sig" if encoding == "utf-8" else encoding
+    return io.TextIOWrapper(open_bytes(content), codec, errors, newline="")
 
 
 @contextmanager

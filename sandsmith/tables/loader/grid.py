@@ -5,11 +5,11 @@ from itertools import islice
 
 import pyarrow as pa
 
+from sandsmith.core.text import counted, examples_of
 from sandsmith.tables.loader.cells import TEXT_TYPE, text_cells, tidy_cells
 from sandsmith.tables.loader.errors import TableError, check_limit
 from sandsmith.tables.loader.layouts import Cells, Layout
 from sandsmith.tables.loader.rows import data_rows
-from sandsmith.tables.loader.wording import counted, examples_of
 
 _BATCH_CELLS = 200_000
 

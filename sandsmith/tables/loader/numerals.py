@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from sandsmith.core.text import examples_of
 from sandsmith.tables.loader.layouts import Layout, Reading
-from sandsmith.tables.loader.wording import examples_of
 
 _CURRENCY = (
     r"(?:US|[ACR]|AU|CA|NZ|HK)?\$|[€£¥₹₩₽₺₪₫฿₱₦₴]|kr\.?|zł|Kč|Rs\.?"

@@ -7,11 +7,11 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sandsmith.core.text import counted, examples_of
 from sandsmith.tables.loader.cells import TEXT_TYPE, is_among
 from sandsmith.tables.loader.columns import TypedColumn
 from sandsmith.tables.loader.edges import EDGE_ROWS, odd_rows, possible_total_columns
 from sandsmith.tables.loader.layouts import Cells, Layout
-from sandsmith.tables.loader.wording import counted, examples_of
 
 _TOTAL_WORDS = ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "合计")
 _TOTAL_LABELS = frozenset(

@@ -3,13 +3,13 @@
 from collections import Counter
 from typing import Any
 
+from sandsmith.core.text import counted, examples_of
 from sandsmith.tables.loader.dates import proven_orders, split_date
 from sandsmith.tables.loader.layouts import Layout
-from sandsmith.tables.loader.lookalikes import choice_evidence, version_evidence
 from sandsmith.tables.loader.marks import may_hold_marks, without_flag
 from sandsmith.tables.loader.numerals import proven_marks, split_numeral
 from sandsmith.tables.loader.texts import GAP_WORDS, tidy_text, unique_names
-from sandsmith.tables.loader.wording import counted, examples_of
+from sandsmith.tables.loader.versions_and_choices import choice_evidence, version_evidence
 from sandsmith.tables.sniffer.header import (
     Row,
     find_header,

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from sandsmith.core.text import examples_of
 from sandsmith.tables.loader.errors import TableError, check_limit
 from sandsmith.tables.loader.files import FilePath
 from sandsmith.tables.loader.layouts import Layout
-from sandsmith.tables.loader.wording import examples_of
 from sandsmith.tables.sniffer.contents import Candidate, Contents
 from sandsmith.tables.sniffer.databases import pending_logs
 
