@@ -26,6 +26,7 @@ COMMANDS = (
     "eval",
     "doctor",
     "pull",
+    "build_image",
     "clean",
     "graph",
     "mcp",

@@ -50,6 +50,9 @@ from sandsmith.core.project import ProjectCommand, ProjectKind, RegistryAccess
 from sandsmith.core.reader import Reader
 from sandsmith.core.reading import Derived, Filter, Metric, Reading
 from sandsmith.core.recipe import Recipe, Role, Setting
+from sandsmith.core.relay.backend import RelayBackend
+from sandsmith.core.relay.exec_machine import ExecMachine
+from sandsmith.core.relay.remote_machine import GoneError, RemoteMachine
 from sandsmith.core.results import ErrorInfo, FileInfo, Health, Result
 from sandsmith.core.sandbox import (
     Capability,
@@ -85,12 +88,14 @@ __all__ = [
     "Derived",
     "ErrorInfo",
     "Event",
+    "ExecMachine",
     "Factory",
     "Feature",
     "FileInfo",
     "FileSent",
     "Filter",
     "Finding",
+    "GoneError",
     "GuestBackend",
     "GuestConnection",
     "GuestProcess",
@@ -114,6 +119,8 @@ __all__ = [
     "Reading",
     "Recipe",
     "RegistryAccess",
+    "RelayBackend",
+    "RemoteMachine",
     "ReplyError",
     "Result",
     "Role",

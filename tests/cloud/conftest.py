@@ -3,7 +3,7 @@ import time
 import pytest
 
 import sandsmith
-from sandsmith.backends.cloud.service import Service
+from sandsmith.core.relay import retries
 from tests.cloud.http_stand_ins import E2B, Daytona
 from tests.cloud.tenki_stand_in import Tenki
 
@@ -37,7 +37,7 @@ def _servers():
 @pytest.fixture
 def clouds(_servers, monkeypatch):
     """All three stand-ins, each with its SDK pointed at it."""
-    monkeypatch.setattr(Service, "first_pause", 0.01)
+    monkeypatch.setattr(retries, "_FIRST_PAUSE_SECONDS", 0.01)
     for server in _servers.values():
         for name, value in server.variables.items():
             monkeypatch.setenv(name, value)

@@ -62,6 +62,9 @@ class E2B(HttpStandIn):
             web.get("/sandboxes/{id}", self.on_get),
             web.delete("/sandboxes/{id}", self.on_delete),
             web.post("/sandboxes/{id}/timeout", self.on_renew),
+            web.post("/v3/templates", self.on_template),
+            web.post("/v2/templates/{id}/builds/b1", self.on_build),
+            web.get("/templates/{id}/builds/b1/status", self.on_build_status),
             web.get("/health", self.on_health),
             web.post("/process.Process/Start", self.on_start),
             web.post("/process.Process/Connect", self.on_connect),
@@ -131,6 +134,26 @@ class E2B(HttpStandIn):
         self.named(request).deadline = time.time() + (await request.json())["timeout"]
         return web.Response(status=204)
 
+    async def on_template(self, request):
+        self.control("build", request)
+        names = {"names": [(await request.json())["name"]], "tags": [], "aliases": []}
+        made = {"templateID": "tpl1", "buildID": "b1", "public": False, **names}
+        return web.json_response(made, status=202)
+
+    async def on_build(self, request):
+        self.control("build", request)
+        self.images[request.match_info["id"]] = await request.text()
+        return web.Response(status=202)
+
+    async def on_build_status(self, request):
+        self.control("build status", request)
+        status = {"templateID": "tpl1", "buildID": "b1", "logs": [], "logEntries": []}
+        if self.calls["build status"] == 1:
+            return web.json_response({**status, "status": "building"})
+        if self.build_error:
+            status["reason"] = {"message": self.build_error}
+        return web.json_response({**status, "status": "error" if self.build_error else "ready"})
+
     async def on_health(self, request):
         self.envd("health", request)
         return web.Response(status=204)
@@ -193,6 +216,8 @@ class Daytona(HttpStandIn):
             web.get("/sandboxes/{id}", self.on_get),
             web.delete("/sandboxes/{id}", self.on_delete),
             web.patch("/sandboxes/{id}/lifecycle-policy", self.on_renew),
+            web.post("/images", self.on_build),
+            web.get("/images/img_1", self.on_image),
             web.post("/toolbox/{id}/processes", self.on_start),
             web.post("/toolbox/{id}/processes/p1/stdin", self.on_write),
             web.get("/toolbox/{id}/processes/p1/logs", self.on_logs),
@@ -202,6 +227,8 @@ class Daytona(HttpStandIn):
         status, body = refusal.status, {"message": str(refusal), "source": "DAYTONA_API"}
         if status == QUOTA:
             status, body["code"] = 429, "LIMIT_EXCEEDED"
+        elif status == "FEATURE_NOT_ENABLED":
+            status, body["code"] = 403, status
         return web.json_response(body, status=status, headers={"Retry-After": "1"})
 
     def control(self, operation, request):
@@ -245,6 +272,32 @@ class Daytona(HttpStandIn):
         page, cursor = self.page(boxes, request.query.get("cursor"))
         found = {"sandboxes": [self.describe(box) for box in page], "next_cursor": cursor}
         return web.json_response({**found, "total": len(boxes), "total_relation": "eq"})
+
+    async def on_build(self, request):
+        self.control("build", request)
+        body = await request.json()
+        self.images[body["name"]] = body["dockerfile"]
+        return web.json_response({"id": "img_1", "status": "pending"}, status=202)
+
+    async def on_image(self, request):
+        """A build is still running, unless the request waits for it."""
+        self.control("build status", request)
+        ended = "failed" if self.build_error else "ready"
+        flags = ("anonymous", "default", "deprecated", "format_outdated", "platform")
+        image = {
+            "id": "img_1",
+            "status": ended if "wait" in request.query else "building",
+            "error": self.build_error,
+            "class": "linux",
+            "origin": "dockerfile",
+            "retention": "permanent",
+            "format_version": 2,
+            "region_id": "earth",
+            "region_ids": ["earth"],
+            **dict.fromkeys(("created_at", "updated_at"), timestamp(0)),
+            **dict.fromkeys(flags, False),
+        }
+        return web.json_response(image)
 
     async def on_wait(self, request):
         self.control("get", request)

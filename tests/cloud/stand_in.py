@@ -57,6 +57,7 @@ class Box:
     deadline: float
     state: str = "running"
     request: object = None
+    image: str | None = None
     process: object = None
     pump: object = None
     folder: str = ""
@@ -85,6 +86,9 @@ class StandIn:
         create_delay: Seconds between making a sandbox and answering.
         idle_seconds: Cut an output stream after this much silence.
         keeps_alive: Whether an HTTP connection can be used again.
+        images: The recipe of each image that was built. Those run the tests' own Python.
+        stock_image: The virtual environment that every other image runs, if not the tests' own.
+        build_error: Why builds fail, if they do.
     """
 
     page_size = 2
@@ -102,6 +106,7 @@ class StandIn:
             self.loop.call(self.remove(box))
         self.created, self.calls, self._faults = [], Counter(), defaultdict(deque)
         self._replays = {}
+        self.images, self.stock_image, self.build_error = {}, None, None
         self.cut_every, self.retention, self.muted, self.boots = None, 16 << 20, set(), True
         self.create_delay, self.keeps_alive, self.idle_seconds = 0, True, None
 
@@ -158,7 +163,7 @@ class StandIn:
             raise Refusal(404, f"template {image} not found")
         if not (box := self._replays.get(replay)):
             box = self.boxes[self.plant(labels, seconds, "running" if self.boots else "booting")]
-            box.request = request
+            box.request, box.image = request, image
             self.created.append(box)
             if replay:
                 self._replays[replay] = box
@@ -185,6 +190,10 @@ class StandIn:
         if "--die-with-parent" not in prefix:
             home, tmp = box.folder, tempfile.mkdtemp(dir=box.folder)
         path = f"{os.path.dirname(sys.executable)}:/usr/bin:/bin"
+        if self.stock_image and box.image not in self.images:
+            path = f"{self.stock_image}/bin:{path}"
+            if "--die-with-parent" in prefix:
+                prefix = [*prefix, "--ro-bind", self.stock_image, self.stock_image]
         pipe = asyncio.subprocess.PIPE
         box.process = await asyncio.create_subprocess_exec(
             *prefix,

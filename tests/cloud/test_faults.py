@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from sandsmith.backends.cloud import channel
 from sandsmith.backends.cloud.daytona import refuse_old_address
 from sandsmith.backends.cloud.tenki import TenkiBackend
 from sandsmith.core import ConfigError, SandboxSpec, ServiceError
+from sandsmith.core.relay import channel
 from tests.cloud.conftest import eventually
 from tests.cloud.stand_in import KEY
 
@@ -229,7 +229,7 @@ def test_the_sdk_does_not_hoard_output(cloud, tmp_path):
         backend = TenkiBackend(TenkiBackend.Options(), tmp_path)
         box = await backend.open(SandboxSpec())
         assert len((await box.run("print('x' * 500_000)")).stdout) > 500_000
-        hoard = box._connection._machine._process.stdout.read()
+        hoard = box._session.connection._machine._process.stdout.read()
         await backend.close()
         return len(hoard)
 

@@ -10,7 +10,6 @@ import time
 import pytest
 
 import sandsmith
-from sandsmith.backends.cloud.tenki import TenkiBackend
 from sandsmith.core import ConfigError, ServiceError, UnsupportedError
 from tests.cloud.conftest import eventually
 from tests.cloud.stand_in import KEY
@@ -177,7 +176,7 @@ def test_a_sandbox_that_never_boots_is_deleted(app, cloud):
 
 @pytest.mark.parametrize("vendor", ["tenki"])
 def test_closing_the_application_deletes_open_and_pooled_sandboxes(app, cloud):
-    app.open_sandbox(options={"pool_size": 1})
+    _held = app.open_sandbox(options={"pool_size": 1})  # a dropped one would close itself
     eventually(lambda: len(cloud.boxes) == 2)
     app.close()
     assert not cloud.boxes
@@ -242,23 +241,8 @@ def test_an_image_that_lacks_an_allowed_library_is_reported_once(cloud, caplog):
         health = app._runtime.loop.call(app._runtime.sandboxes.backend(cloud.name, {}).check())
     assert not health.ok
     assert health.detail.endswith("image lacks absent_library.")
-    assert "'absent_library'" in health.fix
-    assert "'scikit-learn==" in health.fix
+    assert "sandbox.options.image" in health.fix
     assert caplog.messages == [f"{health.detail} {health.fix}"]
-
-
-@pytest.mark.parametrize("vendor", ["tenki"])
-def test_an_old_pandas_is_reported(cloud, tmp_path):
-    backend = TenkiBackend(TenkiBackend.Options(), tmp_path)
-    backend._versions = {**dict.fromkeys(backend._libraries(), ""), "pandas": "2.2.3"}
-
-    async def check():
-        try:
-            return await backend.check()
-        finally:
-            await backend.close()
-
-    assert asyncio.run(check()).detail.startswith("The Tenki image has pandas 2, where")
 
 
 def test_an_unknown_image_names_the_setting(app, cloud):

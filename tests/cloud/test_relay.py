@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandsmith.backends.cloud.channel import Channel
-from sandsmith.backends.cloud.relay import DATA, EXIT, PIECE, REPEAT, WINDOW, Line, Lines
+from sandsmith.core.relay.channel import Channel
+from sandsmith.core.relay.program import DATA, EXIT, PIECE, REPEAT, WINDOW, Line, Lines
 
 positions = st.integers(0, 2**40)
 lines = st.builds(Line, st.sampled_from([DATA, REPEAT, EXIT]), positions, positions, st.binary())

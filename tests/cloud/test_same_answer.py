@@ -35,7 +35,7 @@ def local_answer():
 @pytest.mark.slow
 def test_each_cloud_gives_the_local_answer(clouds, local_answer):
     for name, cloud in clouds.items():
-        assert ask(name) == local_answer
+        assert ask(name, options={"image": "with-pandas-3"}) == local_answer
         assert cloud.created
         assert not cloud.boxes
 

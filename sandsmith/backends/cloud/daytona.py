@@ -19,16 +19,22 @@ from sandsmith.backends.cloud.service import (
     UNREACHABLE,
     CloudOptions,
     Listed,
-    Machine,
     Service,
-    Sink,
 )
-from sandsmith.core.errors import ConfigError, TransientError
+from sandsmith.backends.requirements import PYTHON_VERSION
+from sandsmith.core.errors import ConfigError, SandsmithError, ServiceError, TransientError
+from sandsmith.core.relay.remote_machine import RemoteMachine, Sink
 from sandsmith.core.sandbox import SandboxSpec
 
 T = TypeVar("T")
 
 _LEAST_MEMORY_MB = 2048
+_BUILD_SECONDS = 3600
+# Daytona sends these under HTTP 403 too, but another key of the same account would not help.
+_ACCOUNT_REFUSALS = (
+    *("FEATURE_NOT_ENABLED", "ENTITLEMENT_REQUIRED", "EMAIL_ACCESS_DENIED"),
+    *("SANDBOX_ABUSE_HOLD", "USER_SUSPENDED"),
+)
 _GOING = ("destroying", "destroyed")
 
 
@@ -42,7 +48,7 @@ class DaytonaOptions(CloudOptions):
     region: str | None = None
 
 
-class _Machine(Machine):
+class _Machine(RemoteMachine):
     _process: v2.AsyncProcessHandle
     _sink: Sink
 
@@ -124,10 +130,7 @@ def refuse_old_address(variables: Mapping[str, str]) -> None:
 class _Daytona(Service):
     name = "Daytona"
     key_variables = ("DAYTONA_API_KEY",)
-    how_to_build = (
-        "daytona.Daytona().v2.images.build(daytona.v2.ImageBuilder.debian_slim('3.13')"
-        ".pip_install(*{packages}), name='sandsmith')"
-    )
+    default_image_lacks_tables = True
     options: DaytonaOptions
 
     def __init__(self, options: DaytonaOptions) -> None:
@@ -142,17 +145,19 @@ class _Daytona(Service):
         )
         self._root = AsyncDaytona(config)
 
-    async def create(self, spec: SandboxSpec, labels: dict[str, str]) -> Machine:
+    async def create(
+        self, spec: SandboxSpec, image: str | None, labels: dict[str, str]
+    ) -> RemoteMachine:
         assert spec.memory_limit_mb
         seconds = self.options.request_timeout_seconds
         sandbox = await self._root.v2.create(
-            self.options.image,
+            image,
             labels=labels,
             region=self.options.region,
             persistent=False,
             # Only the `_max` values cap anything, and one of Daytona's cores is two processors.
             resources=v2.Resources(
-                cpu_max=spec.cpu_limit and max(math.ceil(spec.cpu_limit) / 2, 1),
+                cpu_max=max(math.ceil(spec.cpu_limit) / 2, 1) if spec.cpu_limit else None,
                 memory_max_mib=max(spec.memory_limit_mb + RESERVED_MB, _LEAST_MEMORY_MB),
             ),
             network_policy={"block_all": spec.network == "none"},
@@ -170,6 +175,23 @@ class _Daytona(Service):
                 "sandbox.options.request_timeout_seconds."
             )
         return _Machine(sandbox)
+
+    async def build_image(self, name: str, requirements: list[str]) -> str:
+        images = self._root.v2.images
+        recipe = v2.ImageBuilder.debian_slim(PYTHON_VERSION).pip_install(*requirements)
+        submitted = await images.build(recipe, name=name, region=self.options.region)
+        image = await images.get(submitted.id, wait="ready", timeout=_BUILD_SECONDS)
+        if image.status != "ready":
+            raise ServiceError(f"Daytona could not build {name}: {image.error or image.status}")
+        return name
+
+    def translate(self, error: Exception) -> SandsmithError:
+        if (code := getattr(error, "code", None)) in _ACCOUNT_REFUSALS:
+            return ConfigError(
+                f"Daytona accepts the key, but does not allow this account to do that ({code}: "
+                f"{self.quoted(error)}). Ask Daytona to enable it, or choose another sandbox.mode."
+            )
+        return super().translate(error)
 
     async def find(self, label: str, value: str) -> list[Listed]:
         return [

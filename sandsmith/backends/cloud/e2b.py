@@ -17,11 +17,12 @@ from sandsmith.backends.cloud.service import (
     UNREACHABLE,
     CloudOptions,
     Listed,
-    Machine,
     Service,
-    Sink,
 )
-from sandsmith.core.events import report_warning
+from sandsmith.backends.requirements import PYTHON_VERSION
+from sandsmith.core.errors import ServiceError
+from sandsmith.core.events import report_progress, report_warning
+from sandsmith.core.relay.remote_machine import RemoteMachine, Sink
 from sandsmith.core.sandbox import SandboxSpec
 
 _STOCK_MEMORY_MB = 2048
@@ -46,7 +47,7 @@ class E2BOptions(CloudOptions):
     memory_mb: int | None = Field(default=None, gt=RESERVED_MB, multiple_of=128)
 
 
-class _Machine(Machine):
+class _Machine(RemoteMachine):
     _process: Any
 
     def __init__(self, sandbox: AsyncSandbox) -> None:
@@ -93,10 +94,7 @@ class _Machine(Machine):
 class _E2B(Service):
     name = "E2B"
     key_variables = ("E2B_API_KEY",)
-    how_to_build = (
-        "e2b.Template.build(e2b.Template().from_python_image('3.13').pip_install({packages}), "
-        "'sandsmith', memory_mb=2048)"
-    )
+    default_image_lacks_tables = True
     options: E2BOptions
 
     def __init__(self, options: E2BOptions) -> None:
@@ -109,9 +107,11 @@ class _E2B(Service):
             "debug": False,  # E2B_DEBUG would run the code on this machine's own envd
         }
 
-    async def create(self, spec: SandboxSpec, labels: dict[str, str]) -> Machine:
+    async def create(
+        self, spec: SandboxSpec, image: str | None, labels: dict[str, str]
+    ) -> RemoteMachine:
         sandbox = await AsyncSandbox.create(
-            self.options.image,
+            image,
             timeout=self.options.lifetime_seconds,
             lifecycle={"on_timeout": "kill"},
             metadata=labels,
@@ -127,6 +127,21 @@ class _E2B(Service):
             with contextlib.suppress(Exception):  # it is only advice
                 _compare((await sandbox.get_info(retries=0)).memory_mb, spec.memory_limit_mb or 0)
         return _Machine(sandbox)
+
+    async def build_image(self, name: str, requirements: list[str]) -> str:
+        template = e2b.AsyncTemplate().from_python_image(PYTHON_VERSION).pip_install(requirements)
+        try:
+            built = await e2b.AsyncTemplate.build(
+                template,
+                name,
+                cpu_count=self.options.cpu_count,
+                memory_mb=self.memory_mb,
+                on_build_logs=lambda entry: report_progress(f"Building {name}: {entry.message}"),
+                **self._connection,
+            )
+        except e2b.BuildException as error:
+            raise ServiceError(f"E2B could not build {name}: {error}") from error
+        return str(built.template_id)  # unlike a name, it cannot lead to another team's template
 
     async def find(self, label: str, value: str) -> list[Listed]:
         connection = {**self._connection, "retries": 0}

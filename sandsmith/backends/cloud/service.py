@@ -7,31 +7,36 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import Field, SecretStr
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from sandsmith.core.component import PluginOptions
 from sandsmith.core.config.env_file import env_file
-from sandsmith.core.errors import ConfigError, SandsmithError, ServiceError, TransientError
+from sandsmith.core.errors import (
+    ConfigError,
+    SandsmithError,
+    ServiceError,
+    TransientError,
+    UnsupportedError,
+)
+from sandsmith.core.relay.remote_machine import GoneError, RemoteMachine
+from sandsmith.core.relay.retries import patiently
 from sandsmith.core.sandbox import SandboxSpec
 
 T = TypeVar("T")
-Sink = Callable[[Literal["stdout", "stderr"], bytes], None]
 
 REQUEST = "sandsmith.request"  # a label that is different on every sandbox
 UNREACHABLE = 0  # in place of an HTTP status
 RESERVED_MB = 512  # for the machine's own services, the guest and the preloaded modules
-
-_ATTEMPTS = 5
 
 
 class CloudOptions(PluginOptions):
     """`sandbox.options` for every cloud backend.
 
     Attributes:
-        image: The vendor's template or image, in place of its default.
+        image: The vendor's template or image. By default it is the one that `sandsmith
+            build-image` last made, or else the vendor's own.
         python: The interpreter in that image.
         api_key: Used in place of the vendor's variable.
         labels: Added to each sandbox's own, for billing or search.
@@ -47,44 +52,6 @@ class CloudOptions(PluginOptions):
     lifetime_seconds: int = Field(default=300, ge=1, le=86400)
     request_timeout_seconds: int = Field(default=60, ge=1, le=3600)
     pool_size: int = Field(default=0, ge=0, le=64)
-
-
-class GoneError(ServiceError):
-    """The service does not have what was asked for."""
-
-
-class Machine(ABC):
-    """One of the vendor's sandboxes, in which one process is run. Errors are the SDK's own."""
-
-    id: str
-
-    @abstractmethod
-    async def launch(self, argv: list[str], sink: Sink) -> None:
-        """Start the process with stdin open and no deadline."""
-
-    @abstractmethod
-    async def follow(self) -> None:
-        """Pass its output to the sink. Return if it ends, and raise if only the stream does."""
-
-    @abstractmethod
-    async def reattach(self) -> bool:
-        """Prepare to `follow` again after a cut, and say whether the vendor allows that."""
-
-    @abstractmethod
-    async def write(self, data: bytes) -> None:
-        """Write ASCII text to its stdin."""
-
-    @abstractmethod
-    async def renew(self, seconds: int) -> None:
-        """Move the sandbox's deadline to this many seconds from now."""
-
-    @abstractmethod
-    async def is_running(self) -> bool:
-        """Ask the service whether the sandbox still runs."""
-
-    @abstractmethod
-    async def delete(self) -> None:
-        """Destroy the sandbox."""
 
 
 @dataclass(frozen=True)
@@ -104,23 +71,35 @@ class Service(ABC):
     Attributes:
         key_variables: Where the key is looked for, in order.
         memory_mb: The size of a machine when no memory limit is set.
-        how_to_build: An SDK call that makes an image, with `{packages}` for a list.
-        first_pause: Seconds before a second attempt. Each further pause is twice as long.
+        default_image_lacks_tables: The vendor's own image is known not to have pandas 3 and
+            pyarrow, so no machine is rented to find that out.
     """
 
     name: ClassVar[str]
     key_variables: ClassVar[tuple[str, ...]]
-    how_to_build: ClassVar[str]
+    default_image_lacks_tables: ClassVar[bool] = False
     memory_mb = 4096
-    first_pause = 0.25
 
     def __init__(self, options: Any) -> None:
         self.options = options
         self.key_place, self.key = self._find_key()
 
     @abstractmethod
-    async def create(self, spec: SandboxSpec, labels: dict[str, str]) -> Machine:
+    async def create(
+        self, spec: SandboxSpec, image: str | None, labels: dict[str, str]
+    ) -> RemoteMachine:
         """Return a running sandbox with these labels and the lifetime in the options."""
+
+    async def build_image(self, name: str, requirements: list[str]) -> str:
+        """Build an image with the host's version of Python, and return what `create` calls it."""
+        raise UnsupportedError(self.how_to_build(requirements))
+
+    def how_to_build(self, requirements: list[str]) -> str:
+        """Tell the user how to get an image with these requirements."""
+        return (
+            f"Run `sandsmith build-image --sandbox {self.name.lower()}` once to build an image "
+            "with this machine's libraries, or name your own in sandbox.options.image."
+        )
 
     @abstractmethod
     async def find(self, label: str, value: str) -> list[Listed]:
@@ -144,27 +123,19 @@ class Service(ABC):
             if isinstance(error.__cause__, asyncio.CancelledError) and _is_cancelled():
                 raise error.__cause__ from None  # an SDK has wrapped the cancellation
             # The cause is dropped if it holds the key, since tracebacks reach logs.
-            raise self._translate(error) from (None if self.key in str(error) else error)
+            raise self.translate(error) from (None if self.key in str(error) else error)
 
     async def patiently(self, call: Callable[[], Awaitable[T]]) -> T:
         """Make a call that is safe to repeat, again after each failure that may pass."""
+        return await patiently(call, self.translating)
 
-        async def attempt() -> T:
-            with self.translating():
-                return await call()
-
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(TransientError),
-            stop=stop_after_attempt(_ATTEMPTS),
-            wait=wait_exponential(self.first_pause),
-            reraise=True,
-        )
-        return await retrying(attempt)
-
-    def _translate(self, error: Exception) -> SandsmithError:
+    def quoted(self, error: Exception) -> str:
+        """Return an SDK error's message, short and without the key."""
         said = " ".join(str(error).replace(self.key, "[key]").split())[:400].rstrip(".")
-        said = said or type(error).__name__
-        status = self.status(error)
+        return said or type(error).__name__
+
+    def translate(self, error: Exception) -> SandsmithError:
+        said, status = self.quoted(error), self.status(error)
         if status is None and isinstance(error, OSError):
             status = UNREACHABLE
         if status in (401, 403):

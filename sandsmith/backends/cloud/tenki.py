@@ -15,11 +15,10 @@ from sandsmith.backends.cloud.service import (
     UNREACHABLE,
     CloudOptions,
     Listed,
-    Machine,
     Service,
-    Sink,
 )
 from sandsmith.core.errors import ConfigError, ServiceError, UnsupportedError
+from sandsmith.core.relay.remote_machine import RemoteMachine, Sink
 from sandsmith.core.sandbox import SandboxSpec
 
 _TAG = "sandsmith"  # listings can be filtered by tags, but not by metadata
@@ -38,7 +37,9 @@ _STATUSES: dict[type[Exception], int] = {
 _CODES = {grpc.StatusCode.UNAVAILABLE: UNREACHABLE, grpc.StatusCode.INTERNAL: 500}
 
 
-class _Machine(Machine):
+class _Machine(RemoteMachine):
+    """Its process dies with its stream, so it cannot be reattached."""
+
     _process: Any
     _sink: Sink
 
@@ -63,9 +64,6 @@ class _Machine(Machine):
             getattr(stream, "_chunks", []).clear()
             self._sink(name, chunk)
 
-    async def reattach(self) -> bool:
-        return False  # a process dies with its stream
-
     async def write(self, data: bytes) -> None:
         await self._process.write_stdin(data)
 
@@ -85,10 +83,6 @@ class _Machine(Machine):
 class _Tenki(Service):
     name = "Tenki"
     key_variables = ("TENKI_AUTH_TOKEN", "TENKI_API_KEY")
-    how_to_build = (
-        "c = tenki.Client(); c.templates.build(c.templates.create(name='sandsmith', "
-        "spec=tenki.TemplateSpec().pip(*{packages})), wait_for_completion=True).image"
-    )
     options: CloudOptions
 
     def __init__(self, options: CloudOptions) -> None:
@@ -99,7 +93,9 @@ class _Tenki(Service):
             auth_token=self.key, timeout=options.request_timeout_seconds, warning_handler=None
         )
 
-    async def create(self, spec: SandboxSpec, labels: dict[str, str]) -> Machine:
+    async def create(
+        self, spec: SandboxSpec, image: str | None, labels: dict[str, str]
+    ) -> RemoteMachine:
         size = _size(spec)
         tried = False
 
@@ -112,7 +108,7 @@ class _Tenki(Service):
             tried = True
             try:
                 return await self._client.create(
-                    image=self.options.image,
+                    image=image,
                     tags=[_TAG],
                     metadata=labels,
                     allow_outbound=spec.network == "all",
@@ -133,6 +129,13 @@ class _Tenki(Service):
             await self.patiently(sandbox.close)
             raise UnsupportedError("Tenki left the network on, though it was asked to block it.")
         return _Machine(sandbox, self.options.lifetime_seconds)
+
+    def how_to_build(self, requirements: list[str]) -> str:
+        return (
+            "Build one with c = tenki.Client(); c.templates.build(c.templates.create("
+            f"name='sandsmith', spec=tenki.TemplateSpec().pip(*{requirements})), "
+            "wait_for_completion=True).image, and name it in sandbox.options.image."
+        )
 
     async def find(self, label: str, value: str) -> list[Listed]:
         return [
@@ -155,7 +158,7 @@ class _Tenki(Service):
         for _ in range(4):  # the SDK can make an error its own cause
             if isinstance(cause, grpc.aio.AioRpcError):
                 return _CODES.get(cause.code())
-            cause = cause and cause.__context__
+            cause = cause.__context__ if cause else None
         return UNREACHABLE if getattr(error, "retryable", False) else None
 
     async def close(self) -> None:
@@ -167,7 +170,7 @@ def _size(spec: SandboxSpec) -> dict[str, Any]:
     assert spec.memory_limit_mb
     assert spec.disk_limit_mb
     size: dict[str, Any] = {
-        "cpu_cores": spec.cpu_limit and math.ceil(spec.cpu_limit),
+        "cpu_cores": math.ceil(spec.cpu_limit) if spec.cpu_limit else None,
         "memory_mb": spec.memory_limit_mb + spec.memory_limit_mb % 2 + RESERVED_MB,
         "disk_size_gb": max(math.ceil(spec.disk_limit_mb / 1024) + _IMAGE_GB, 5),
     }

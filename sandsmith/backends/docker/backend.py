@@ -42,6 +42,7 @@ class DockerOptions(PluginOptions):
         packages: More requirements for the built image.
         runtime: An OCI runtime that the engine knows, such as `runsc` for gVisor.
         network_name: The Docker network for builds and for `network: all`.
+        ulimits: Resource limits in place of the engine's own, such as `{nofile: 4096}`.
         pool_size: How many started containers to keep ready.
     """
 
@@ -51,6 +52,7 @@ class DockerOptions(PluginOptions):
     packages: tuple[str, ...] = ()
     runtime: str | None = None
     network_name: str | None = None
+    ulimits: dict[str, int] = Field(default_factory=dict)
     pool_size: int = Field(default=2, ge=0, le=64)
 
 
@@ -66,6 +68,7 @@ class DockerBackend(GuestBackend):
         self._owner = Owner(workdir)
         self._api: Any = None
         self._engine: dict[str, Any] = {}
+        self._is_podman = False
         self._connecting = threading.Lock()
         self._preparing = asyncio.Lock()
         self._image = ""
@@ -118,7 +121,12 @@ class DockerBackend(GuestBackend):
         ]
         pending = "" if ready else "; the image will be prepared on first use"
         version = self._engine["ServerVersion"]
-        return Health(ok=True, detail=f"Docker {version}; layers: {', '.join(layers)}{pending}")
+        product = "Podman" if self._is_podman else "Docker"
+        return Health(ok=True, detail=f"{product} {version}; layers: {', '.join(layers)}{pending}")
+
+    async def build_image(self) -> str:
+        async with self._preparing:
+            return await self._ask(self._build)
 
     async def reap(self) -> int:
         return await self._ask(self._reap)
@@ -151,6 +159,8 @@ class DockerBackend(GuestBackend):
             host = self.options.host
             api = (docker.DockerClient(host) if host else docker.from_env()).api
             self._engine = api.info()
+            components = api.version().get("Components") or ()
+            self._is_podman = any("Podman" in component["Name"] for component in components)
             if self._engine["OSType"] != "linux":
                 raise UnsupportedError("The docker sandbox needs Linux containers. Switch to them.")
             runtime, known = self.options.runtime, self._engine.get("Runtimes") or {}
@@ -179,6 +189,9 @@ class DockerBackend(GuestBackend):
             if not self._has(image):
                 pull(self._api, image)
             return image
+        return self._build()
+
+    def _build(self) -> str:
         recipe = self._recipe()
         if not self._has(recipe.tag):
             recipe.build(self._api, self.options.network_name)
@@ -190,11 +203,14 @@ class DockerBackend(GuestBackend):
         assert spec.process_limit
         # Files live in memory, so the cgroup must hold them too. The watchdog keeps the two apart.
         memory = (spec.memory_limit_mb + spec.disk_limit_mb + _GUEST_MEMORY_MB) << 20
-        scratch = f"rw,exec,nosuid,nodev,size={spec.disk_limit_mb}m,uid={_NOBODY},gid={_NOBODY}"
+        # Podman refuses uid= and gid=. Its U gives a mount to the container's user.
+        owner = "U" if self._is_podman else f"uid={_NOBODY},gid={_NOBODY}"
+        scratch = f"rw,exec,nosuid,nodev,size={spec.disk_limit_mb}m,{owner}"
         cores = None
         if spec.cpu_limit and self._engine.get("CpuCfsQuota"):
             cores = int(max(min(spec.cpu_limit, self._engine["NCPU"]), 0.01) * 1e9)
         network = (self.options.network_name or "bridge") if spec.network == "all" else "none"
+        ulimits = {"core": 0, **self.options.ulimits}
         limits = self._api.create_host_config(
             network_mode=network,
             read_only=True,
@@ -207,7 +223,7 @@ class DockerBackend(GuestBackend):
             nano_cpus=cores,
             # Another runtime's own threads count too, and the watchdog holds the exact limit.
             pids_limit=spec.process_limit + (256 if self.options.runtime else 1),
-            ulimits=[Ulimit(name="core", soft=0, hard=0)],
+            ulimits=[Ulimit(name=name, soft=most, hard=most) for name, most in ulimits.items()],
             runtime=self.options.runtime,
             init=False,  # only process 1 is safe from the signals of the code
             auto_remove=True,

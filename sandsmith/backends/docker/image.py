@@ -1,23 +1,17 @@
 """Builds the sandbox image from the Dockerfile in this package."""
 
-import contextlib
 import hashlib
 import io
-import sys
 import tarfile
 from collections import deque
 from collections.abc import Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from sandsmith.backends.requirements import PYTHON_VERSION, pinned_libraries
 from sandsmith.core.errors import ServiceError
 from sandsmith.core.events import report_progress
 
-_LIBRARIES = """
-    numpy pandas scipy statsmodels matplotlib seaborn scikit-learn openpyxl pyarrow
-    hypothesis pytest
-"""
 _TASK = "Building the sandbox image (first use only)"
 
 
@@ -29,14 +23,10 @@ class Recipe:
     """
 
     def __init__(self, base: str | None, packages: Sequence[str]) -> None:
-        self._base = base or f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"
-        pinned = []
-        for name in _LIBRARIES.split():
-            with contextlib.suppress(metadata.PackageNotFoundError):
-                pinned.append(f"{name}=={metadata.version(name)}")
+        self._base = base or f"python:{PYTHON_VERSION}-slim"
         self._files = {
             "Dockerfile": Path(__file__).with_name("Dockerfile").read_bytes(),
-            "requirements.txt": "\n".join([*pinned, *packages, ""]).encode(),
+            "requirements.txt": "\n".join([*pinned_libraries(), *packages, ""]).encode(),
         }
         digest = hashlib.sha256(repr((self._base, self._files)).encode()).hexdigest()
         self.tag = f"sandsmith-sandbox:{digest[:12]}"

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
+from sandsmith.core.syntax import parsed
+
 _THINK_TAG = re.compile(r"<(/?)think(?:ing)?>")
 _THINK_END = re.compile(r"</think(?:ing)?>")
 _FENCE = re.compile(r"[^`]*?(?P<mark>`{3,}+|(?<!~)~{3,}+)[ \t]*+(?P<language>[\w+-]*+)[^`]*+")
@@ -92,9 +94,9 @@ def extract_code(text: str) -> str:
     Code with a syntax error is returned whole, so that the error can be reported.
     """
     text = strip_thinking(text).replace("\r\n", "\n")
-    if _parse(whole := _tidy(text)):
+    if parsed(whole := _tidy(text)):
         return whole
-    if _defines(text.partition("```")[0]) and "```" in (bare := _bare_code(text)) and _parse(bare):
+    if _defines(text.partition("```")[0]) and "```" in (bare := _bare_code(text)) and parsed(bare):
         return bare  # its only fences are inside its strings
     blocks = list(_fenced(text))
     chosen = [body for language, body in blocks if language in _PYTHON and body]
@@ -126,7 +128,7 @@ def _fenced(text: str) -> Iterator[tuple[str, str]]:
         # A fence inside a docstring is not the end: the code up to it would not parse.
         if language in _PYTHON and _body(lines[index : end + 1], mark).count('"""') % 2:
             tried = (n for n, _ in zip(chain([end], ends), tries, strict=False))
-            end = next((n for n in tried if _parse(_body(lines[index : n + 1], mark))), end)
+            end = next((n for n in tried if parsed(_body(lines[index : n + 1], mark))), end)
         yield language, _body(lines[index : end + 1], mark)
         index = end + 1
 
@@ -138,12 +140,12 @@ def _body(lines: list[str], mark: str) -> str:
 def _bare_code(text: str) -> str:
     lines = text.split("\n")
     start = next((n for n, line in enumerate(lines) if _CODE_START.match(line)), None)
-    if start is None or _parse(_tidy(text)):
+    if start is None or parsed(_tidy(text)):
         return _tidy(text)
     lines = lines[start:]
     prose = [n for n in range(1, min(len(lines), 10 * _MAX_TRIES)) if _is_prose(lines[n])]
     for end in [len(lines), *prose[:_MAX_TRIES]]:
-        if _parse(code := _tidy("\n".join(lines[:end]))):
+        if parsed(code := _tidy("\n".join(lines[:end]))):
             return code
     while len(lines) > 1 and (not lines[-1].strip() or _is_prose(lines[-1])):
         lines.pop()
@@ -160,20 +162,12 @@ def _tidy(code: str) -> str:
     return code.strip()
 
 
-def _parse(code: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
 def _defines(code: str) -> bool:
     return bool(re.search(r"^(async def|def|class) \w", code, re.MULTILINE))
 
 
 def _only_imports(code: str) -> bool:
-    tree = _parse(code)
+    tree = parsed(code)
     return tree is not None and all(isinstance(n, ast.Import | ast.ImportFrom) for n in tree.body)
 
 

@@ -1,4 +1,4 @@
-"""Runs in a cloud sandbox, and makes a dependable byte stream out of a vendor's process API.
+"""Runs in a remote machine, and makes a dependable byte stream out of a service's process API.
 
 Those APIs decode output as text, drop it while no client is attached, evict it from a log, cut
 idle streams and queue input without limit. So bytes travel as numbered lines of ASCII, each side
@@ -22,6 +22,7 @@ WINDOW = 2 << 20  # the most that either side sends ahead of the other's acknowl
 PIECE = WINDOW // 4  # the most in one of the host's lines
 STEP = 1 << 16  # the most in one of the relay's, and how often the host acknowledges
 STDERR_KEPT = 2000
+GREETING = b"ready\n"  # the start of the relay's stream, before the guest's output
 
 DATA = b"D"  # with no payload, only a sign of life and an acknowledgement
 REPEAT = b"R"  # from the host: send again all that is not acknowledged
@@ -73,7 +74,7 @@ class Lines:
 class Relay:
     """Joins this program's stdin and stdout to the guest's."""
 
-    def __init__(self, guest: subprocess.Popen[bytes], greeting: bytes, pulse: float) -> None:
+    def __init__(self, guest: subprocess.Popen[bytes], pulse: float) -> None:
         assert guest.stdin
         assert guest.stdout
         assert guest.stderr
@@ -85,7 +86,7 @@ class Relay:
         self._lines = Lines()
         self._stderr = b""
         self._inbound, self._used, self._announced = bytearray(), 0, 0
-        self._outbound, self._acknowledged, self._sent = bytearray(greeting), 0, 0
+        self._outbound, self._acknowledged, self._sent = bytearray(GREETING), 0, 0
         self._allowance = WINDOW
         self._spoke = 0.0
 
@@ -156,19 +157,6 @@ class Relay:
         self._announced, self._spoke = self._used, time.monotonic()
 
 
-def describe(modules: list[str]) -> dict[str, str | None]:
-    """Return each module's version: empty if it is unknown, and `None` if the module is missing."""
-    from importlib import metadata, util
-
-    found: dict[str, str | None] = {}
-    for name in modules:
-        try:
-            found[name] = metadata.version(name) if util.find_spec(name) else None
-        except metadata.PackageNotFoundError:
-            found[name] = ""
-    return found
-
-
 def main() -> None:
     job = json.loads(sys.argv[1])
     workspace = os.path.expanduser("~/workspace")
@@ -182,8 +170,7 @@ def main() -> None:
         cwd=workspace,
         start_new_session=True,
     )
-    greeting = json.dumps(describe(job["modules"]) if job["modules"] else {})
-    Relay(guest, greeting.encode() + b"\n", job["pulse"]).serve()
+    Relay(guest, job["pulse"]).serve()
 
 
 if __name__ == "__main__":

@@ -3,17 +3,21 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sandsmith.backends.cloud import relay
-from sandsmith.backends.cloud.relay import DATA, EXIT, PIECE, REPEAT, STEP, WINDOW, Line, Lines
-from sandsmith.backends.cloud.service import GoneError, Machine, Service
 from sandsmith.core.errors import SandsmithError, ServiceError, TransientError
 from sandsmith.core.events import report_warning
 from sandsmith.core.guest.connection import GuestConnection
+from sandsmith.core.relay import program
+from sandsmith.core.relay.program import DATA, EXIT, PIECE, REPEAT, STEP, WINDOW, Line, Lines
+from sandsmith.core.relay.remote_machine import GoneError, RemoteMachine
+from sandsmith.core.relay.retries import patiently, pause_after
+
+if TYPE_CHECKING:
+    from sandsmith.core.relay.backend import RelayBackend
 
 PULSE_SECONDS = 5.0
 _SILENT_PULSES = 6
@@ -24,8 +28,8 @@ _VERDICT_SECONDS = 5
 class Channel(GuestConnection):
     """Reaches the guest through the relay. The machine is renewed until `destroy` deletes it."""
 
-    def __init__(self, service: Service, machine: Machine) -> None:
-        self._service = service
+    def __init__(self, backend: "RelayBackend", machine: RemoteMachine) -> None:
+        self._backend = backend
         self._machine = machine
         self._lines = Lines()
         self._inbound, self._used, self._announced = bytearray(), 0, 0
@@ -38,29 +42,25 @@ class Channel(GuestConnection):
         self._change = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
 
-    async def open(self, arguments: list[str], modules: Sequence[str]) -> dict[str, Any]:
-        """Start the guest, and return the image's version of each module: `None` if it lacks it."""
-        job = json.dumps({"arguments": arguments, "modules": modules, "pulse": PULSE_SECONDS})
-        python = self._service.options.python
-        argv = [python, "-I", "-c", Path(relay.__file__).read_text(encoding="utf-8"), job]
+    async def open(self, arguments: list[str]) -> None:
+        """Start the relay, which starts the guest, and wait for its greeting."""
+        backend = self._backend
+        job = json.dumps({"arguments": arguments, "pulse": PULSE_SECONDS})
+        argv = [backend.python, "-I", "-c", Path(program.__file__).read_text(encoding="utf-8"), job]
         self._keep(self._renew)
-        with self._service.translating():
+        with backend.translating():
             await self._machine.launch(argv, self._hear)
         self._keep(self._listen)
         self._keep(self._speak)
-        patience = self._service.options.request_timeout_seconds + PULSE_SECONDS * _SILENT_PULSES
+        size = len(program.GREETING)
+        patience = backend.request_timeout_seconds + PULSE_SECONDS * _SILENT_PULSES
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._until(lambda: b"\n" in self._inbound), patience)
-        if b"\n" not in self._inbound:
+            await asyncio.wait_for(self._until(lambda: len(self._inbound) >= size), patience)
+        if self._take(size) != program.GREETING:
             raise ServiceError(
-                f"The {self._service.name} sandbox did not start: {await self.explain()}. Its "
-                f"image needs Python 3.10 or later as '{python}' (sandbox.options.python)."
+                f"The {backend.service_name} sandbox did not start: {await self.explain()}. Its "
+                f"image needs Python 3.10 or later as '{backend.python}' (sandbox.options.python)."
             )
-        with contextlib.suppress(ValueError):
-            versions = json.loads(self._take(self._inbound.index(b"\n") + 1))
-            if isinstance(versions, dict):
-                return versions
-        raise ServiceError(f"The {self._service.name} sandbox sent a greeting that is not valid.")
 
     async def send(self, data: bytes) -> None:
         self._outbound += data
@@ -77,14 +77,14 @@ class Channel(GuestConnection):
         with contextlib.suppress(TimeoutError, SandsmithError):
             try:
                 async with asyncio.timeout(_VERDICT_SECONDS):
-                    with self._service.translating():
+                    with self._backend.translating():
                         gone = not await self._machine.is_running()
             except GoneError:
                 gone = True
         if gone:
             return (
-                f"{self._service.name} no longer runs sandbox {self._machine.id}, which has "
-                "expired, reached the account's longest lifetime or been deleted"
+                f"{self._backend.service_name} no longer runs sandbox {self._machine.id}, which "
+                "has expired, reached the account's longest lifetime or been deleted"
             )
         said = self._stderr.decode(errors="replace").strip()
         return (self._ended or "it sent nothing").rstrip(".") + (f" ({said})" if said else "")
@@ -92,7 +92,10 @@ class Channel(GuestConnection):
     async def destroy(self) -> None:
         self._end("it was closed")
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await discard(self._service, self._machine.id, self._machine.delete)
+        await discard(self._backend, self._machine.id, self._machine.delete)
+
+    async def _patiently(self, call: Callable[[], Awaitable[Any]]) -> Any:
+        return await patiently(call, self._backend.translating)
 
     def _keep(self, work: Callable[[], Awaitable[None]]) -> None:
         async def guarded() -> None:
@@ -130,7 +133,7 @@ class Channel(GuestConnection):
         if self._ended is not None:
             return
         if stream == "stderr":
-            self._stderr = (self._stderr + data)[-relay.STDERR_KEPT :]
+            self._stderr = (self._stderr + data)[-program.STDERR_KEPT :]
             return
         for line in self._lines.feed(data):
             self._lines_heard += 1
@@ -141,7 +144,7 @@ class Channel(GuestConnection):
                 if known != self._repeated_from or line.kind == EXIT or not line.payload:
                     self._repeat_wanted, self._repeated_from = True, known
             elif line.kind == EXIT:
-                self._stderr = line.payload[-relay.STDERR_KEPT :]
+                self._stderr = line.payload[-program.STDERR_KEPT :]
                 self._end("the guest program ended")
             elif len(self._inbound) + len(fresh := line.after(known)) > WINDOW:
                 self._end("it sent more than it was allowed to")
@@ -150,7 +153,8 @@ class Channel(GuestConnection):
             self._notify()
 
     def _may_send(self) -> int:
-        return min(len(self._outbound), PIECE, self._acknowledged + WINDOW - self._sent)
+        room = self._acknowledged + WINDOW - self._sent
+        return min(len(self._outbound), PIECE, self._machine.longest_write, room)
 
     async def _speak(self) -> None:
         def due() -> bool:
@@ -166,7 +170,7 @@ class Channel(GuestConnection):
             self._announced, self._repeat_wanted = self._used, False
             self._notify()
             try:  # the relay ignores what it has had already
-                await self._service.patiently(partial(self._machine.write, text))
+                await self._patiently(partial(self._machine.write, text))
             except SandsmithError:
                 await asyncio.sleep(0.5)  # the output stream may be about to give a better reason
                 raise
@@ -183,9 +187,9 @@ class Channel(GuestConnection):
             except ServiceError as error:
                 cuts = 1 if self._lines_heard > heard else cuts + 1
                 if cuts > 1:
-                    await asyncio.sleep(self._service.first_pause * 2 ** (cuts - 2))
+                    await pause_after(cuts - 1)
                 again = cuts < _FRUITLESS_CUTS
-                if not (again and await self._service.patiently(self._machine.reattach)):
+                if not (again and await self._patiently(self._machine.reattach)):
                     raise ServiceError(f"its stream was cut: {error}") from error
             self._repeat_wanted = True
             self._notify()
@@ -196,22 +200,23 @@ class Channel(GuestConnection):
         try:
             heard, silent = self._lines_heard, 0
             while not (await asyncio.wait([following], timeout=PULSE_SECONDS))[0]:
-                heard, silent = self._lines_heard, 0 if self._lines_heard > heard else silent + 1
+                silent = 0 if self._lines_heard > heard else silent + 1
+                heard = self._lines_heard
                 if silent >= _SILENT_PULSES:
                     raise TransientError(f"nothing came for {silent * PULSE_SECONDS:g} s")
-            with self._service.translating():
+            with self._backend.translating():
                 following.result()
         finally:
             following.cancel()
             await asyncio.gather(following, return_exceptions=True)
 
     async def _renew(self) -> None:
-        seconds = self._service.options.lifetime_seconds
+        seconds = self._backend.lifetime_seconds
         warned = False
         while True:
             await asyncio.sleep(seconds / 4)
             try:
-                await self._service.patiently(lambda: self._machine.renew(seconds))
+                await self._patiently(lambda: self._machine.renew(seconds))
             except GoneError:
                 raise
             except SandsmithError as error:
@@ -220,15 +225,16 @@ class Channel(GuestConnection):
                 warned = True
 
 
-async def discard(service: Service, name: str, delete: Callable[[], Awaitable[Any]]) -> bool:
+async def discard(backend: "RelayBackend", name: str, delete: Callable[[], Awaitable[Any]]) -> bool:
     """Delete a sandbox, and say whether this call did. A failure is a warning."""
     try:
-        await service.patiently(delete)
+        await patiently(delete, backend.translating)
     except GoneError:
         return False
     except SandsmithError as error:
         report_warning(
-            f"Sandbox {name} was not deleted, and is left to expire on {service.name}. {error}"
+            f"Sandbox {name} was not deleted, and is left to expire on {backend.service_name}. "
+            f"{error}"
         )
         return False
     return True

@@ -1,0 +1,65 @@
+"""The commands of an `ExecMachine`, which run inside it: start the relay, write to it, read it.
+
+The relay holds both ends of its two pipes, so they stay open between commands, and each command
+reaches them through /proc. The file is passed to `python -c`, and imports little, to start quickly.
+"""
+
+import os
+import select
+import sys
+
+# A command's last word. It follows a "#", which the relay's lines never hold.
+DONE, ENDED = "done", "ended"
+
+_WAIT_SECONDS = 2.0
+_MORE_SECONDS = 0.002
+_MOST_BYTES = 512 * 1024
+
+
+def start(argv: list[str]) -> None:
+    import subprocess
+
+    relay_reads, host_writes = os.pipe()
+    host_reads, relay_writes = os.pipe()
+    relay = subprocess.Popen(
+        argv,
+        stdin=relay_reads,
+        stdout=relay_writes,
+        stderr=subprocess.DEVNULL,
+        pass_fds=(host_writes, host_reads),
+        start_new_session=True,
+    )
+    print(relay.pid)
+
+
+def write(process: str, text: str) -> None:
+    with open(os.open(f"/proc/{process}/fd/0", os.O_WRONLY), "wb") as pipe:
+        pipe.write(text.encode())
+
+
+def read(process: str) -> None:
+    pipe = os.open(f"/proc/{process}/fd/1", os.O_RDONLY)
+    output, wait = b"", _WAIT_SECONDS
+    while len(output) < _MOST_BYTES and select.select([pipe], [], [], wait)[0]:
+        if not (data := os.read(pipe, _MOST_BYTES)):
+            break
+        output, wait = output + data, _MORE_SECONDS
+    sys.stdout.write(output.decode("ascii", "ignore"))
+
+
+def main(action: str, *arguments: str) -> None:
+    if action == "start":
+        return start(list(arguments))
+    try:
+        if action == "write":
+            write(*arguments)
+        else:
+            read(*arguments)
+    except (FileNotFoundError, BrokenPipeError):
+        print(f"#{ENDED}")
+    else:
+        print(f"#{DONE}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
