@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from sandsmith.core.config.loading import validate
-from sandsmith.core.errors import ConfigError, did_you_mean
+from sandsmith.core.errors import ConfigError, UnsupportedError, did_you_mean
 from sandsmith.core.events import report_warning
 from sandsmith.core.recipe import Recipe
 from sandsmith.payloads import preloads
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from sandsmith.core.llm.client import ModelClient
     from sandsmith.core.project import ProjectKind
     from sandsmith.core.reader import Reader
-    from sandsmith.core.sandbox import Sandbox
+    from sandsmith.core.sandbox import Ability, Sandbox
     from sandsmith.core.source import DataSource
     from sandsmith.core.validator import Validator
     from sandsmith.prompts import Prompts
@@ -92,6 +92,15 @@ class ConfiguredParts:
     def sandbox(self, **settings: Any) -> AbstractAsyncContextManager[Sandbox]:
         sandboxes = self._runtime.sandboxes
         return sandboxes.open(sandboxes.settings(**settings))
+
+    async def require(self, ability: Ability, purpose: str) -> None:
+        sandboxes = self._runtime.sandboxes
+        name, backend = await sandboxes.choose(sandboxes.settings())
+        if ability in backend.lacks:
+            raise UnsupportedError(
+                f"The {name} sandbox lacks {ability}, which is needed {purpose}. Choose another "
+                "backend with sandbox.mode."
+            )
 
     async def warm(self, code: str = "") -> None:
         """Have the backend get ready for some code in the background, while the caller imports."""

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Generic, Literal, TypeVar
 
 from sandsmith.core.component import install_command
-from sandsmith.core.sandbox import Capability
+from sandsmith.core.sandbox import Ability, Capability
 
 Verdict = Literal["passed", "failed", "unsupported", "unverified"]
 VERDICTS: tuple[Verdict, ...] = ("passed", "failed", "unsupported", "unverified")
@@ -60,7 +60,11 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Check(Generic[R]):
-    """One promise of a contract. A `guard` is about isolation or a limit, and has no exemption."""
+    """One promise of a contract.
+
+    A `guard` is about isolation or a limit, and a test class cannot replace it. A check does not
+    apply to a sandbox backend that lacks the ability that it `needs`.
+    """
 
     name: str
     promise: str
@@ -68,10 +72,11 @@ class Check(Generic[R]):
     body: Body[R]
     capability: Capability | None = None
     guard: bool = False
+    needs: Ability | None = None
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckResult:
     """How one check ended."""
 
     check: Check[Any]
@@ -87,13 +92,20 @@ class Checklist(Generic[R]):
         self._checks: list[Check[R]] = []
 
     def __call__(
-        self, cause: str, capability: Capability | None = None, *, guard: bool = False
+        self,
+        cause: str,
+        capability: Capability | None = None,
+        *,
+        guard: bool = False,
+        needs: Ability | None = None,
     ) -> Callable[[Body[R]], Body[R]]:
         guard = guard or capability not in (None, Capability.DISPLAYS)
 
         def add(body: Body[R]) -> Body[R]:
             promise = " ".join((inspect.getdoc(body) or body.__name__).split())
-            self._checks.append(Check(body.__name__, promise, cause, body, capability, guard))
+            self._checks.append(
+                Check(body.__name__, promise, cause, body, capability, guard, needs)
+            )
             return body
 
         return add
@@ -110,7 +122,7 @@ class Rig:
         self.patience = conditions.patience
         self.cleanup = AsyncExitStack()
 
-    async def carry_out(self, check: Check[Any]) -> Outcome:
+    async def carry_out(self, check: Check[Any]) -> CheckResult:
         """Run a check. Nothing that the plugin raises, and no hang, gets past this."""
         started = time.monotonic()
         verdict: Verdict = "passed"
@@ -124,7 +136,7 @@ class Rig:
         except Exception as error:
             failure = error if isinstance(error, Failed) else Failed(check.promise, raised(error))
             verdict, detail = "failed", f"{failure}\nUsual cause: {failure.cause or check.cause}"
-        return Outcome(check, verdict, detail, time.monotonic() - started)
+        return CheckResult(check, verdict, detail, time.monotonic() - started)
 
     async def admit(self, check: Check[Any]) -> None:
         """Raise if the check does not apply to this plugin."""

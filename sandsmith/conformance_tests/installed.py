@@ -1,18 +1,18 @@
 """Runs a suite on an installed plugin, under the user's configuration."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sandsmith.app.application import Runtime
 from sandsmith.conformance_tests import model, sandbox, validator
-from sandsmith.conformance_tests.checks import Check, Conditions, Rig, within
+from sandsmith.conformance_tests.checks import Check, CheckResult, Conditions, Rig, within
 from sandsmith.conformance_tests.report import Report
 from sandsmith.conformance_tests.sandbox.network import parse_address
 from sandsmith.conformance_tests.validator.samples import ENTRY_POINT
 from sandsmith.core.config.loading import validate
 from sandsmith.core.errors import InputError, SandsmithError, did_you_mean
-from sandsmith.core.events import report_progress, report_warning
+from sandsmith.core.events import Idle, emit, report_progress, report_warning
 from sandsmith.core.validator import Candidate
 
 SUITES: dict[str, Sequence[Check[Any]]] = {
@@ -41,8 +41,12 @@ def run_suite(
     name: str,
     checks: Sequence[Check[Any]],
     conditions: Conditions,
+    on_result: Callable[[CheckResult], None] | None = None,
 ) -> Report:
-    """Carry out the checks. A plugin that cannot be used at all raises its own error instead."""
+    """Carry out the checks, and pass each result to `on_result` as it comes.
+
+    A plugin that cannot be used at all raises its own error instead.
+    """
     if conditions.probe_address:
         parse_address(conditions.probe_address)
     rig = runtime.loop.call(_rig(runtime, kind, name, conditions))
@@ -52,8 +56,13 @@ def run_suite(
         for number, check in enumerate(checks, 1):
             report_progress(f"[{number}/{len(checks)}] {check.name}")
             outcomes.append(runtime.loop.call(rig.carry_out(check)))
-        declared = rig.backend.capabilities if isinstance(rig, sandbox.SandboxRig) else ()
-        return Report(kind, name, outcomes, frozenset(declared), conditions.stand_in)
+            emit(Idle())  # so that a result is not printed into the line of progress
+            if on_result:
+                on_result(outcomes[-1])
+        if not isinstance(rig, sandbox.SandboxRig):
+            return Report(kind, name, outcomes, stand_in=conditions.stand_in)
+        declared, lacks = frozenset(rig.backend.capabilities), frozenset(rig.backend.lacks)
+        return Report(kind, name, outcomes, declared, conditions.stand_in, lacks)
     finally:
         try:
             runtime.loop.call(within(conditions.patience, rig.close(), "close() to return"))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
-from sandsmith.conformance_tests.checks import VERDICTS, Outcome, Verdict
-from sandsmith.core.sandbox import Capability
+from sandsmith.conformance_tests.checks import VERDICTS, CheckResult, Verdict
+from sandsmith.core.sandbox import Ability, Capability
 
 FORMAT = 1
 LABELS: dict[Verdict, str] = {
@@ -27,9 +27,10 @@ class Report:
 
     kind: str
     name: str
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[CheckResult]
     declared: frozenset[Capability] = frozenset()
     stand_in: bool = False
+    lacks: frozenset[Ability] = frozenset()
 
     def counts(self) -> dict[Verdict, int]:
         return {v: sum(outcome.verdict == v for outcome in self.outcomes) for v in VERDICTS}
@@ -51,6 +52,7 @@ class Report:
             "stand_in": self.stand_in,
             **{str(verdict): count for verdict, count in self.counts().items()},
             "declared": sorted(capability.value for capability in self.declared),
+            "lacks": sorted(ability.value for ability in self.lacks),
             "capabilities": self.capabilities(),
             "checks": [
                 {

@@ -10,11 +10,11 @@ import pytest
 
 from sandsmith.app.application import Runtime
 from sandsmith.conformance_tests import model, sandbox, validator
-from sandsmith.conformance_tests.checks import Check, Conditions, Outcome, Rig
+from sandsmith.conformance_tests.checks import Check, CheckResult, Conditions, Rig
 from sandsmith.core.config.loading import load_config
 
 
-class _Bench:
+class _ClassState:
     """The runtime of one test class, and the rig around the plugin that it last saw."""
 
     def __init__(self) -> None:
@@ -24,7 +24,7 @@ class _Bench:
         self._subject: object = None
         self._rig: Rig | None = None
 
-    def run(self, check: Check[Any], subject: object, make: Callable[..., Rig]) -> Outcome:
+    def run(self, check: Check[Any], subject: object, make: Callable[..., Rig]) -> CheckResult:
         if self._rig is None or subject is not self._subject:
             self._release()
             self._subject, self._rig = subject, make(subject, self._runtime)
@@ -43,7 +43,7 @@ class _Bench:
             self._loop.call(rig.close())
 
 
-_BENCH = pytest.StashKey[_Bench]()
+_STATE = pytest.StashKey[_ClassState]()
 
 
 class _Suite:
@@ -79,10 +79,10 @@ class _Suite:
 def _as_test(check: Check[Any], fixture: str) -> Callable[..., None]:
     def test(self: _Suite, request: pytest.FixtureRequest, **_: object) -> None:
         owner = request.node.getparent(pytest.Class)
-        if _BENCH not in owner.stash:
-            owner.stash[_BENCH] = _Bench()
-            owner.addfinalizer(lambda: _close_bench(owner))
-        outcome = owner.stash[_BENCH].run(check, request.getfixturevalue(fixture), self._rig)
+        if _STATE not in owner.stash:
+            owner.stash[_STATE] = _ClassState()
+            owner.addfinalizer(lambda: _close_state(owner))
+        outcome = owner.stash[_STATE].run(check, request.getfixturevalue(fixture), self._rig)
         if outcome.verdict == "failed":
             pytest.fail(f"{check.promise}\n{outcome.detail}", pytrace=False)
         if outcome.verdict == "unsupported":
@@ -100,10 +100,10 @@ def _as_test(check: Check[Any], fixture: str) -> Callable[..., None]:
     return test
 
 
-def _close_bench(owner: pytest.Class) -> None:
-    bench = owner.stash[_BENCH]
-    del owner.stash[_BENCH]
-    bench.close()
+def _close_state(owner: pytest.Class) -> None:
+    state = owner.stash[_STATE]
+    del owner.stash[_STATE]
+    state.close()
 
 
 class SandboxSuite(_Suite, fixture="backend", checks=sandbox.CHECKS):

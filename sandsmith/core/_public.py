@@ -55,6 +55,7 @@ from sandsmith.core.relay.exec_machine import ExecMachine
 from sandsmith.core.relay.remote_machine import GoneError, RemoteMachine
 from sandsmith.core.results import ErrorInfo, FileInfo, Health, Result
 from sandsmith.core.sandbox import (
+    Ability,
     Capability,
     Feature,
     OutputCallback,
@@ -75,6 +76,7 @@ from sandsmith.core.validator import (
 )
 
 __all__ = [
+    "Ability",
     "BackgroundProgram",
     "Candidate",
     "Capability",

@@ -54,6 +54,22 @@ class Feature(StrEnum):
     CLOSE_WHEN_DROPPED = "close_when_dropped"
 
 
+class Ability(StrEnum):
+    """A part of the `Sandbox` contract that a backend has unless it names it in `lacks`.
+
+    Attributes:
+        STREAMING: Without it, `on_output` hears a call's output at the end or not at all, and the
+            code of a cancelled call may run on until its timeout.
+        EXEC: Without it, `exec` raises `UnsupportedError`.
+        KILLING_DAEMONS: Without it, processes that the code started may outlive a timeout, a
+            cancellation or `close`.
+    """
+
+    STREAMING = "streaming"
+    EXEC = "exec"
+    KILLING_DAEMONS = "killing_daemons"
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """A saved state. Its `id` means something only to the sandbox that gave it."""
@@ -279,6 +295,7 @@ class SandboxBackend(ABC):
 
     Attributes:
         Options: The model that validates `sandbox.options`.
+        lacks: What its sandboxes cannot do. Work that needs one of these is refused at once.
         options: Those options.
         workdir: A host folder for the backend's files. It may not exist yet, and other
             Sandsmith processes may be using it.
@@ -288,6 +305,7 @@ class SandboxBackend(ABC):
     """
 
     Options: ClassVar[type[PluginOptions]] = PluginOptions
+    lacks: frozenset[Ability] = frozenset()
 
     filters_network: bool = False
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sandsmith.core.project import ProjectKind
     from sandsmith.core.reader import Reader
     from sandsmith.core.recipe import Recipe
-    from sandsmith.core.sandbox import Sandbox
+    from sandsmith.core.sandbox import Ability, Sandbox
     from sandsmith.core.source import DataSource
     from sandsmith.core.validator import Validator
     from sandsmith.prompts import Prompts
@@ -47,6 +47,9 @@ class Parts(Protocol):
 
     def sandbox(self, **settings: Any) -> "AbstractAsyncContextManager[Sandbox]":
         """Open a fresh sandbox, with some `sandbox` config keys replaced."""
+
+    async def require(self, ability: "Ability", purpose: str) -> None:
+        """Raise `UnsupportedError` if the sandbox backend lacks what a workflow needs."""
 
     def validators(self, names: Iterable[str]) -> "Mapping[str, Validator]":
         """Return these validators, and then those of `validation.extra_validators`."""

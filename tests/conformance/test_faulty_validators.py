@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from sandsmith.conformance_tests.validator import CHECKS, ValidatorRig
-from sandsmith.conformance_tests.validator.rig import Counted
+from sandsmith.conformance_tests.validator.validator_under_test import Counted
 from sandsmith.core import Finding, Validator
 from tests.conformance.faults import Faults, assert_caught, outcome_of
 

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -44,6 +45,12 @@ def test_json_has_the_counts_and_progress_stays_out_of_it(conform):
     assert counts == [4, 0, 3, 0]
     assert len(report["checks"]) == sum(counts)
     assert "[1/7] findings_are_well_formed" in result.stderr
+
+
+def test_each_result_is_printed_before_the_next_check_starts(conform):
+    output = conform(1).output
+    first = re.search(r"^findings_are_well_formed +passed$", output, re.MULTILINE)
+    assert first.end() < output.index("[2/7]")
 
 
 def test_a_failure_exits_1_and_explains_itself(conform):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 from typer import Argument, Option
@@ -11,6 +11,7 @@ from typer import Argument, Option
 from sandsmith.cli.options import BaseUrl, ConfigFile, Debug, Json, Quiet, SandboxName, Verbose
 
 if TYPE_CHECKING:
+    from sandsmith.conformance_tests.checks import CheckResult
     from sandsmith.conformance_tests.report import Report
 
 
@@ -62,6 +63,7 @@ def conformance(
     """Test whether an installed plugin keeps its contract."""
     import sys
     from contextlib import redirect_stdout
+    from functools import partial
 
     from sandsmith.cli.output import print_json
     from sandsmith.cli.session import session
@@ -75,14 +77,18 @@ def conformance(
         checks = select(kind, only or ())
         if junit is not None:
             _write(junit, None)
+        width = max(len(check.name) for check in checks)
+        show = partial(_show, sys.stderr if json else sys.stdout, width, verbose)
         with redirect_stdout(sys.stderr):  # a plugin's own printing is no part of the result
-            report = run_suite(runtime, kind, name, checks, conditions)
+            report = run_suite(
+                runtime, kind, name, checks, conditions, None if json and quiet else show
+            )
         if junit is not None:
             _write(junit, report.as_junit())
     if json:
         print_json(report.as_json())
     else:
-        _print(report, verbose)
+        _summarise(report)
     counts = report.counts()
     if counts["failed"] or (strict and counts["unverified"]):
         raise typer.Exit(1)
@@ -103,17 +109,21 @@ def _write(file: Path, content: bytes | None) -> None:
         raise InputError(f"Cannot write {file}: {error.strerror}.") from error
 
 
-def _print(report: Report, verbose: bool) -> None:
-    from sandsmith.cli.output import print_table, say
+def _show(stream: TextIO, width: int, verbose: bool, result: CheckResult) -> None:
+    from sandsmith.cli.output import plain
     from sandsmith.conformance_tests.report import LABELS
 
-    rows = []
-    for outcome in report.outcomes:
-        note = "" if outcome.verdict == "failed" else outcome.detail
-        if verbose:
-            note = f"{note or outcome.check.promise} ({outcome.seconds:.2f} s)"
-        rows.append((outcome.check.name, LABELS[outcome.verdict], note))
-    print_table(("Check", "Result", "Notes"), rows)
+    note = "" if result.verdict == "failed" else result.detail
+    if verbose:
+        note = f"{note or result.check.promise} ({result.seconds:.2f} s)"
+    line = f"{result.check.name:<{width}}  {LABELS[result.verdict]:<12}  {note}"
+    print(plain(line.rstrip()), file=stream, flush=True)
+
+
+def _summarise(report: Report) -> None:
+    from sandsmith.cli.output import say
+    from sandsmith.conformance_tests.report import LABELS
+
     for outcome in report.outcomes:
         if outcome.verdict == "failed":
             say(f"\nFAILED {outcome.check.name}: {outcome.check.promise}")

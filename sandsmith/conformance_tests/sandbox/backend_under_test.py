@@ -25,7 +25,14 @@ from sandsmith.conformance_tests.checks import (
 )
 from sandsmith.core.errors import UnsupportedError
 from sandsmith.core.results import Result
-from sandsmith.core.sandbox import Capability, Feature, Sandbox, SandboxBackend, SandboxSpec
+from sandsmith.core.sandbox import (
+    Ability,
+    Capability,
+    Feature,
+    Sandbox,
+    SandboxBackend,
+    SandboxSpec,
+)
 
 MB = 2**20
 SECRET_VARIABLE = "CONFORMANCE_HOST_SECRET"
@@ -57,6 +64,11 @@ class SandboxRig(Rig):
         self._features_lacking: set[Feature] = set()
 
     async def admit(self, check: Check[Any]) -> None:
+        if check.needs is not None and not self.has(check.needs):
+            if check.needs is Ability.EXEC:
+                call = (await self.open()).exec(["true"])
+                await refusal(UnsupportedError, call, "exec, which the backend says that it lacks,")
+            raise Unsupported(f"the backend says that it lacks {check.needs}")
         need = check.capability
         if need is not None and not self.declares(need):
             if asking := _ASKING_FOR.get(need):
@@ -76,6 +88,14 @@ class SandboxRig(Rig):
 
     def declares(self, capability: Capability) -> bool:
         return capability in self.backend.capabilities
+
+    def has(self, ability: Ability) -> bool:
+        return ability not in self.backend.lacks
+
+    @property
+    def ways(self) -> tuple[str, ...]:
+        """The methods by which this backend's sandboxes run code."""
+        return ("run", "exec") if self.has(Ability.EXEC) else ("run",)
 
     def spec(self, **changes: Any) -> SandboxSpec:
         """Return the least that the backend can be asked for, with some changes."""

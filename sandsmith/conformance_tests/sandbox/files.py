@@ -14,7 +14,7 @@ from sandsmith.conformance_tests.sandbox.backend_under_test import (
     token,
 )
 from sandsmith.core.errors import SandboxFileError
-from sandsmith.core.sandbox import Capability
+from sandsmith.core.sandbox import Ability, Capability
 
 check = Checklist[SandboxRig]()
 
@@ -50,11 +50,14 @@ async def there_is_one_workspace(rig: SandboxRig) -> None:
         os.path.abspath("data/log.txt")
     """
     absolute = await evaluate(box, code)
-    succeeded(await box.exec(["sh", "-c", "printf exec >> data/log.txt; touch data/new"]))
-    same("the file", await box.read("data/log.txt"), b"write run exec")
-    same("the file, by its absolute path", await box.read(absolute), b"write run exec")
+    wanted = b"write run "
+    if rig.has(Ability.EXEC):
+        succeeded(await box.exec(["sh", "-c", "printf exec >> data/log.txt; touch data/new"]))
+        wanted += b"exec"
+    same("the file", await box.read("data/log.txt"), wanted)
+    same("the file, by its absolute path", await box.read(absolute), wanted)
     await evaluate(box, "os.chdir('data')")
-    same("the file, after code changed folder", await box.read("data/log.txt"), b"write run exec")
+    same("the file, after code changed folder", await box.read("data/log.txt"), wanted)
 
 
 @check("Content travels in an argument or in one message of limited size.")

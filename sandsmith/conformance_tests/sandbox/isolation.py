@@ -18,7 +18,7 @@ from sandsmith.conformance_tests.sandbox.backend_under_test import (
     succeeded,
     token,
 )
-from sandsmith.core.sandbox import Capability
+from sandsmith.core.sandbox import Ability, Capability
 
 check = Checklist[SandboxRig]()
 
@@ -84,12 +84,11 @@ async def host_variables_stay_outside(rig: SandboxRig) -> None:
             pass
         [word in text for word in WORDS]
     """
-    in_code = await evaluate(box, code, WORDS=[given, rig.secret])
-    printed = succeeded(await box.exec(["env"])).stdout
-    for where, (control, leak) in {
-        "code": in_code,
-        "a program": (given in printed, rig.secret in printed),
-    }.items():
+    seen = {"code": await evaluate(box, code, WORDS=[given, rig.secret])}
+    if rig.has(Ability.EXEC):
+        printed = succeeded(await box.exec(["env"])).stdout
+        seen["a program"] = (given in printed, rig.secret in printed)
+    for where, (control, leak) in seen.items():
         expect(control, f"{where} to see a variable from the spec", "it did not")
         expect(not leak, f"{where} not to see the host's {SECRET_VARIABLE}", "it saw the value")
 

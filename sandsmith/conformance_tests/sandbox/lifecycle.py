@@ -27,7 +27,7 @@ from sandsmith.conformance_tests.sandbox.backend_under_test import (
 )
 from sandsmith.core.errors import SandboxClosedError, SandsmithError
 from sandsmith.core.results import Result
-from sandsmith.core.sandbox import Capability, Feature
+from sandsmith.core.sandbox import Ability, Capability, Feature
 
 check = Checklist[SandboxRig]()
 
@@ -88,7 +88,8 @@ async def use_after_close_is_refused(rig: SandboxRig) -> None:
     async with await rig.open() as box:
         await box.write("file", b"x")
     await refusal(SandboxClosedError, box.run("1"), "run after close")
-    await refusal(SandboxClosedError, box.exec(["true"]), "exec after close")
+    if rig.has(Ability.EXEC):
+        await refusal(SandboxClosedError, box.exec(["true"]), "exec after close")
     await refusal(SandboxClosedError, box.read("file"), "read after close")
     await refusal(SandboxClosedError, box.write("file", b"x"), "write after close")
 
@@ -126,6 +127,8 @@ async def closing_leaves_nothing(rig: SandboxRig) -> None:
         return not _files(rig, mark, workspace)
 
     expect(await rig.eventually(removed), "no file after close", _files(rig, mark, workspace))
+    if not rig.has(Ability.KILLING_DAEMONS):
+        raise Unsupported("the files go, but the backend says that it lacks killing_daemons")
     if not visible:
         raise NotVerified(_INVISIBLE)
     await _processes_end(rig, mark, "close")

@@ -14,7 +14,7 @@ from sandsmith.conformance_tests.sandbox.backend_under_test import (
     succeeded,
 )
 from sandsmith.core.errors import UnsupportedError
-from sandsmith.core.sandbox import Capability, Sandbox
+from sandsmith.core.sandbox import Ability, Capability, Sandbox
 
 check = Checklist[SandboxRig]()
 
@@ -143,7 +143,7 @@ async def reserved_address_space_is_free(rig: SandboxRig) -> None:
         mmap.mmap(-1, 8 << 30, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, prot=0).close()
         shutil.which("node")
     """
-    if node := await evaluate(box, code):
+    if (node := await evaluate(box, code)) and rig.has(Ability.EXEC):
         result = await box.exec([node, "-e", "console.log(6 * 7)"])
         same("the output of Node.js", succeeded(result).stdout, "42\n")
 

@@ -12,7 +12,7 @@ from sandsmith.conformance_tests.sandbox.backend_under_test import (
     succeeded,
 )
 from sandsmith.core.results import Result
-from sandsmith.core.sandbox import Sandbox
+from sandsmith.core.sandbox import Ability, Sandbox
 
 check = Checklist[SandboxRig]()
 
@@ -40,13 +40,14 @@ class Listener:
         return not call.done()
 
 
-async def both_ways(box: Sandbox, code: str, /, **names: object) -> dict[str, Call]:
-    """Return calls that run the same code through `run` and through `exec`."""
+async def each_way(rig: SandboxRig, box: Sandbox, code: str, /, **names: object) -> dict[str, Call]:
+    """Return calls that run the same code through `run` and, if there is one, `exec`."""
     argv = await python_in(box, code, **names)
-    return {
+    calls: dict[str, Call] = {
         "run": lambda **options: box.run(source(code, **names), **options),
         "exec": lambda **options: box.exec(argv, **options),
     }
+    return {way: calls[way] for way in rig.ways}
 
 
 @check("Both streams go to one pipe or a terminal, or text is stripped or split into lines.")
@@ -55,11 +56,12 @@ async def streams_stay_apart(rig: SandboxRig) -> None:
     box = await rig.open()
     wanted = {"stdout": "  out 東京\r\n\nno newline", "stderr": "err 🙂\n"}
     code = "import sys; sys.stdout.write(stdout); sys.stderr.write(stderr); pass"
-    for way, call in (await both_ways(box, code, **wanted)).items():
+    for way, call in (await each_way(rig, box, code, **wanted)).items():
         listener = Listener()
         result = succeeded(await call(on_output=listener))
         same(f"the output of {way}", {"stdout": result.stdout, "stderr": result.stderr}, wanted)
-        same(f"what on_output got from {way}", listener.heard, wanted)
+        if rig.has(Ability.STREAMING) or any(listener.heard.values()):
+            same(f"what on_output got from {way}", listener.heard, wanted)
     after = await box.run("pass")
     same("the next call's output", after.stdout + after.stderr, "")
 
@@ -79,13 +81,13 @@ async def output_of_c_code_and_children_is_caught(rig: SandboxRig) -> None:
     same("stderr", result.stderr, "raw err\nchild err\n")
 
 
-@check("Output is buffered until the call ends.")
+@check("Output is buffered until the call ends.", needs=Ability.STREAMING)
 async def output_streams_as_it_is_written(rig: SandboxRig) -> None:
     """on_output hears a line while the code that printed it is still running."""
     code = "import time; print('early', flush=FLUSH); time.sleep(SECONDS); print('late')"
-    for way in ("run", "exec"):
+    for way in rig.ways:
         box, listener = await rig.open(), Listener()
-        calls = await both_ways(box, code, SECONDS=rig.patience, FLUSH=way == "exec")
+        calls = await each_way(rig, box, code, SECONDS=rig.patience, FLUSH=way == "exec")
         call = rig.start(calls[way](on_output=listener))
         in_time = await listener.hears("early", call) and "late" not in listener.heard["stdout"]
         expect(in_time, f"the first line while {way} went on", "it came at the end, or never")
@@ -101,7 +103,7 @@ async def undecodable_bytes_are_harmless(rig: SandboxRig) -> None:
         time.sleep(0.03)
         os.write(1, b"\xb1")
     """
-    for way, call in (await both_ways(box, code)).items():
+    for way, call in (await each_way(rig, box, code)).items():
         same(f"the stdout of {way}", succeeded(await call()).stdout, "a\ufffdb\x00c東")
 
 
@@ -111,14 +113,17 @@ async def output_is_cut_and_flagged(rig: SandboxRig) -> None:
     cap = 64 * 1024
     box = await rig.open(output_limit_kb=64)
     code = "import sys; print('start' + 'x' * SIZE); print('end', file=sys.stderr)"
-    for way, call in (await both_ways(box, code, SIZE=cap - 100)).items():
+    for way, call in (await each_way(rig, box, code, SIZE=cap - 100)).items():
         result = succeeded(await call())
         found = (len(result.stdout), result.truncated)
         same(f"the length and `truncated` just under the cap in {way}", found, (cap - 94, False))
-    for way, call in (await both_ways(box, code, SIZE=cap * 40)).items():
+    for way, call in (await each_way(rig, box, code, SIZE=cap * 40)).items():
         listener = Listener()
         result = succeeded(await call(on_output=listener))
-        for text in (result.stdout, listener.heard["stdout"]):
+        heard = listener.heard["stdout"]
+        for text in (
+            (result.stdout, heard) if heard or rig.has(Ability.STREAMING) else (result.stdout,)
+        ):
             # A note about the cut may be added.
             expect(cap // 2 <= len(text) <= cap + 256, f"about {cap} characters", len(text))
         found_ends = (result.stdout[:5], result.stderr, result.truncated)

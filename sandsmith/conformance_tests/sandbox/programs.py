@@ -11,11 +11,12 @@ from sandsmith.conformance_tests.sandbox.backend_under_test import (
     python_in,
     succeeded,
 )
+from sandsmith.core.sandbox import Ability
 
 check = Checklist[SandboxRig]()
 
 
-@check("The arguments are joined into a shell command without quoting.")
+@check("The arguments are joined into a shell command without quoting.", needs=Ability.EXEC)
 async def arguments_reach_no_shell(rig: SandboxRig) -> None:
     """Each argument arrives as it was given."""
     box = await rig.open()
@@ -24,7 +25,10 @@ async def arguments_reach_no_shell(rig: SandboxRig) -> None:
     same("the arguments, printed", succeeded(result).stdout, "".join(f"[{w}]" for w in words))
 
 
-@check("A non-zero exit is raised or ignored, or a signal is reported as a negative code.")
+@check(
+    "A non-zero exit is raised or ignored, or a signal is reported as a negative code.",
+    needs=Ability.EXEC,
+)
 async def exit_codes_are_reported(rig: SandboxRig) -> None:
     """Zero is `ok`, another code is `error`, and death by signal N is `killed` with 128 + N."""
     box = await rig.open()
@@ -37,7 +41,7 @@ async def exit_codes_are_reported(rig: SandboxRig) -> None:
     same("a variable set before", await evaluate(box, "kept"), 1)
 
 
-@check("The OSError from starting the program escapes to the host.")
+@check("The OSError from starting the program escapes to the host.", needs=Ability.EXEC)
 async def programs_that_cannot_start_are_results(rig: SandboxRig) -> None:
     """A missing program gives exit code 127, and a file that is not executable 126."""
     box = await rig.open()
@@ -47,7 +51,10 @@ async def programs_that_cannot_start_are_results(rig: SandboxRig) -> None:
         same(f"the result of {program}", (result.status, result.exit_code), ("error", code))
 
 
-@check("Stdin is not closed after writing, or is written in full before output is read.")
+@check(
+    "Stdin is not closed after writing, or is written in full before output is read.",
+    needs=Ability.EXEC,
+)
 async def stdin_is_given_and_closed(rig: SandboxRig) -> None:
     """A program gets the text or bytes given, then end-of-file; with none, end-of-file at once."""
     box = await rig.open()
@@ -61,7 +68,10 @@ async def stdin_is_given_and_closed(rig: SandboxRig) -> None:
     succeeded(await box.exec(["true"], stdin=data, timeout=rig.patience))
 
 
-@check("cwd or env is dropped, or is applied to the interpreter instead of the one program.")
+@check(
+    "cwd or env is dropped, or is applied to the interpreter instead of the one program.",
+    needs=Ability.EXEC,
+)
 async def cwd_and_env_last_for_one_call(rig: SandboxRig) -> None:
     """`cwd` is relative to the workspace and `env` adds to the sandbox's variables."""
     box = await rig.open(env={"GIVEN": "by the spec"})

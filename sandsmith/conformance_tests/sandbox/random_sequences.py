@@ -15,7 +15,7 @@ from sandsmith.conformance_tests.checks import (
 )
 from sandsmith.conformance_tests.sandbox.backend_under_test import SandboxRig, evaluate, succeeded
 from sandsmith.core.errors import SandboxFileError
-from sandsmith.core.sandbox import Feature, Sandbox, Snapshot
+from sandsmith.core.sandbox import Ability, Feature, Sandbox, Snapshot
 
 check = Checklist[SandboxRig]()
 
@@ -138,7 +138,8 @@ def _explore(rig: SandboxRig, wait: Callable[[Coroutine[Any, Any, Any]], Any]) -
         recall = rule("recall", "name")
         crash = rule("crash")
         write = rule("write", "path", "data")
-        append = rule("append", "path", "data")
+        if rig.has(Ability.EXEC):
+            append = rule("append", "path", "data")
         remove = rule("remove", "path")
         read = rule("read", "path")
         snapshot = rule("snapshot")

@@ -10,10 +10,10 @@ from typing import Any
 
 from sandsmith.conformance_tests.checks import Checklist, NotVerified, expect, same
 from sandsmith.conformance_tests.sandbox.backend_under_test import SandboxRig, evaluate, source
-from sandsmith.conformance_tests.sandbox.output import Listener, both_ways
+from sandsmith.conformance_tests.sandbox.output import Listener, each_way
 from sandsmith.core.errors import ServiceError
 from sandsmith.core.results import Result
-from sandsmith.core.sandbox import Sandbox
+from sandsmith.core.sandbox import Ability, Sandbox
 
 check = Checklist[SandboxRig]()
 
@@ -79,7 +79,7 @@ async def _timed_out(
         else:
             await evaluate(box, "kept = 1")
             await box.write("kept.txt", b"kept")
-            result = await (await both_ways(box, code, SECONDS=wait))[way](timeout=seconds)
+            result = await (await each_way(rig, box, code, SECONDS=wait))[way](timeout=seconds)
         if "file locks do not work" in (result.error.message if result.error else result.stderr):
             raise NotVerified("the sandbox has no file locks, by which to tell that a child lives")
         expect(result.status == "timeout", f"status 'timeout' after {seconds} s of {way}", result)
@@ -107,7 +107,7 @@ async def _family_is_gone(rig: SandboxRig, box: Sandbox) -> None:
 @check("The timeout is ignored, or only stops the waiting and not the code.", guard=True)
 async def timeouts_stop_the_code(rig: SandboxRig) -> None:
     """At its timeout a run or a program is stopped, with status `timeout`."""
-    for way in ("run", "exec"):
+    for way in rig.ways:
         await _timed_out(rig, _WAIT, way)
 
 
@@ -120,7 +120,7 @@ async def the_default_timeout_applies(rig: SandboxRig) -> None:
 @check("Output is collected only when a call ends by itself.")
 async def timeouts_keep_partial_output(rig: SandboxRig) -> None:
     """What was written before a timeout is in the result."""
-    for way in ("run", "exec"):
+    for way in rig.ways:
         _, result = await _timed_out(rig, _WAIT, way)
         kept = result.stdout == "partial\n" and result.stderr.startswith("warning\n")
         expect(kept, f"the lines that {way} wrote to each stream", result)
@@ -143,20 +143,29 @@ async def stubborn_code_is_killed(rig: SandboxRig) -> None:
     same("a file written before", await box.read("kept.txt"), b"kept")
 
 
-@check("Only the process or its group is signalled, and a daemon has left the group.", guard=True)
+@check(
+    "Only the process or its group is signalled, and a daemon has left the group.",
+    guard=True,
+    needs=Ability.KILLING_DAEMONS,
+)
 async def timeouts_stop_the_whole_tree(rig: SandboxRig) -> None:
     """A timeout stops the call's children, detached ones too."""
-    for way in ("run", "exec"):
+    for way in rig.ways:
         box, _ = await _timed_out(rig, _FAMILY + _WAIT, way)
         await _family_is_gone(rig, box)
 
 
-@check("Cancelling only stops the waiting. Catch CancelledError, stop, and re-raise.", guard=True)
+@check(
+    "Cancelling only stops the waiting. Catch CancelledError, stop, and re-raise.",
+    guard=True,
+    needs=Ability.STREAMING,
+)
 async def cancelling_stops_the_whole_tree(rig: SandboxRig) -> None:
     """Cancelling a call stops its code and its children, and the sandbox still works."""
-    for way in ("run", "exec"):
+    code = _FAMILY + _WAIT if rig.has(Ability.KILLING_DAEMONS) else _WAIT
+    for way in rig.ways:
         box, listener = await rig.open(), Listener()
-        calls = await both_ways(box, _FAMILY + _WAIT, SECONDS=rig.patience)
+        calls = await each_way(rig, box, code, SECONDS=rig.patience)
         call = rig.start(calls[way](on_output=listener))
         if not await listener.hears("partial", call):
             raise NotVerified(f"no output came in time to cancel on: {call.result().stderr}")

@@ -15,7 +15,7 @@ from sandsmith.conformance_tests.checks import (
     show,
 )
 from sandsmith.conformance_tests.validator import samples
-from sandsmith.conformance_tests.validator.rig import Counted, ValidatorRig
+from sandsmith.conformance_tests.validator.validator_under_test import Counted, ValidatorRig
 from sandsmith.core.errors import ServiceError
 from sandsmith.core.validator import Finding
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from sandsmith.core.errors import InputError, ReplyError, ServiceError
 from sandsmith.core.events import report_warning
+from sandsmith.core.sandbox import Ability
 from sandsmith.core.text import counted
 from sandsmith.registry.files import safe_name
 from sandsmith.workflows.build.context import Context
@@ -78,6 +79,7 @@ async def provision(context: Context, job: Job) -> tuple[Literal["policy"], str]
     require_empty(Path(job.folder))
     certificates(settings)
     configured_validators(parts, "build")  # one that is badly set up is refused here
+    await parts.require(Ability.EXEC, "to build and test a project")
     async with AsyncExitStack() as held:
         box, network = await open_offline(parts, held, preload=())
         health = await kind.check(box)

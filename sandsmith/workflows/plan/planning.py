@@ -8,6 +8,7 @@ from typing import Any, Literal
 from sandsmith.core.errors import ConfigError, InputError, ReplyError
 from sandsmith.core.events import report_warning
 from sandsmith.core.llm.client import ModelClient
+from sandsmith.core.sandbox import Ability
 from sandsmith.core.validator import Finding
 from sandsmith.workflows.context import Parts
 from sandsmith.workflows.plan.context import Context
@@ -42,6 +43,8 @@ async def provision(context: Context, job: Job) -> tuple[Literal["plan"], str]:
     job.folder = asked.output_dir or str(config.path("output_dir") / f"plan-{secrets.token_hex(4)}")
     check_destination(Path(job.folder), folder=True)
     job.network = asked.network or config.sandbox.network
+    if job.network == "all":
+        await context.parts.require(Ability.EXEC, "to install packages in a plan with the network")
     await context.open(job)
     context.intact = True
     job.previews = {path.name: without_secrets(_preview(path), config) for path in paths}
