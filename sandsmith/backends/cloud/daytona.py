@@ -62,11 +62,13 @@ class _Machine(RemoteMachine):
         self._process = await self._sandbox.process.start(argv=argv, stdin="open")
 
     async def follow(self) -> None:
-        try:
-            await self._read_log()
-        except v2.CursorExpiredError as error:  # at once, before the log moves on again
-            self._cursor = error.first_available_cursor
-            await self._read_log()
+        while True:
+            try:
+                return await self._read_log()
+            except v2.CursorExpiredError as error:  # the log can move on between any two requests
+                if error.first_available_cursor == self._cursor:
+                    raise
+                self._cursor = error.first_available_cursor
 
     async def _read_log(self) -> None:
         async for event in self._process.stream_logs(cursor=self._cursor, encoding="base64"):
