@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import shutil
+import tempfile
 from pathlib import Path
 
 from sandsmith.core.errors import ConfigError
@@ -28,6 +29,16 @@ def write_atomically(path: Path, content: str | bytes, *, keeping_mode: bool = F
         raise ConfigError(
             f"Cannot write {path}: {error.strerror}. Make that place writable, or choose another."
         ) from error
+
+
+def why_unwritable(folder: Path) -> str | None:
+    """Say why no file can be made in a folder, which need not exist yet."""
+    try:
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        return error.strerror or str(error)
+    return None
 
 
 def safe_name(text: str, fallback: str, length: int = 48) -> str:

@@ -1,8 +1,9 @@
 """The SQLite index: its format, and transactions on it."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from sandsmith.core.errors import ConfigError
@@ -37,10 +38,35 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
             yield index
             index.execute("COMMIT")
     except (sqlite3.Error, OSError) as error:
+        if _is_damage(error):
+            raise ConfigError(
+                f"Cannot use the registry {path}: {error}. Nothing in it was changed. To make a "
+                "new index from the tools' files, run: sandsmith tools import"
+            ) from error
         raise ConfigError(
             f"Cannot use the registry {path}: {error}. Nothing in it was changed. Check its "
             "permissions and the free space, or point paths.registry elsewhere."
         ) from error
+
+
+def set_aside_if_damaged(path: Path) -> Path | None:
+    """Rename an index that SQLite finds damaged, and return its new path."""
+    try:
+        with transaction(path) as index:
+            if index.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",):
+                return None
+    except ConfigError as error:
+        if not _is_damage(error.__cause__):
+            raise
+    kept = path.with_name(f"{path.name}.damaged-{time.time_ns()}")
+    with suppress(FileNotFoundError):
+        path.with_name(f"{path.name}-journal").rename(f"{kept}-journal")
+    return path.rename(kept)
+
+
+def _is_damage(error: BaseException | None) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def _migrate(index: sqlite3.Connection, path: Path) -> None:

@@ -183,6 +183,11 @@ class Tool(BaseModel):
         return self.origin.startswith("recipe:")
 
     @property
+    def is_imported(self) -> bool:
+        """It was adopted from a file, and not made by this registry's own runs."""
+        return bool(self.report.get("imported"))
+
+    @property
     def second_program(self) -> str | None:
         """Other code that gave the same result when the tool was made."""
         code: str | None = self.report.get("second_program")

@@ -1,25 +1,28 @@
 """Tools from draft to active, rejected or retired.
 
 The index is the truth, and holds each tool's code. A file is written before the index names it,
-and one that has gone is written again.
+and one that has gone is written again. A file that the index does not know is never replaced.
 """
 
-import hashlib
 import itertools
 import json
+import os
 import sqlite3
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from sandsmith.core.config.schema import Config
-from sandsmith.core.errors import InputError, did_you_mean
-from sandsmith.registry.files import write_atomically
-from sandsmith.registry.index import transaction
-from sandsmith.registry.litter import litter
+from sandsmith.core.errors import ConfigError, InputError, did_you_mean
+from sandsmith.core.events import report_warning
+from sandsmith.registry.files import why_unwritable, write_atomically
+from sandsmith.registry.index import set_aside_if_damaged, transaction
+from sandsmith.registry.listing import listed, write_listing
 from sandsmith.registry.records import Status, Tool, ToolSpec
+from sandsmith.registry.strays import strays
+from sandsmith.registry.tool_file import FILE_NAME, digest, encoded, file_content, same_code
 
 _LEAST_LIKENESS = 65
 _LIVE = ("draft", "staged", "active")
@@ -32,6 +35,33 @@ class Registry:
         self._config = config
         self.listing = config.path("registry")
         self._index = self.listing.with_name(f"{self.listing.stem}.index.sqlite")
+        self._unsaved: dict[str, str] = {}  # choices that a read-only registry could not take
+
+    def why_read_only(self) -> str | None:
+        """Say why no tool can be added or changed, if that is so."""
+        if self._config.tools.read_only:
+            return "The registry is read-only (tools.read_only)."
+        if self._index.exists() and not os.access(self._index, os.W_OK):
+            return f"The registry's index {self._index} is read-only."
+        for folder in (self._index.parent, self._config.path("active_dir")):
+            if reason := why_unwritable(folder):
+                return f"The registry's folder {folder} cannot be written: {reason}."
+        return None
+
+    def require_writable(self, occasion: str = "") -> None:
+        """Refuse a change to a read-only registry. `occasion` says what called for one."""
+        if reason := self.why_read_only():
+            raise ConfigError(
+                f"{occasion} {reason} It serves the tools that it has, and none can be made or "
+                "changed. Do that in a writable registry, and ship its tools.".lstrip()
+            )
+
+    def unknown_files(self) -> list[Path]:
+        """Return the files among the active tools of which the index knows nothing."""
+        with transaction(self._index) as index:
+            known = set(index.execute("SELECT name, version FROM tools"))
+        folder = self._config.path("active_dir")
+        return sorted(folder / f"{n}_v{v}.py" for n, v in _files_in(folder) if (n, v) not in known)
 
     def path(self, tool: Tool) -> Path:
         return self._config.path(f"{tool.status}_dir") / f"{tool.name}_v{tool.version}.py"
@@ -91,7 +121,7 @@ class Registry:
         self, spec: ToolSpec, code: str, origin: str, question: str, name: str | None = None
     ) -> Tool:
         """Add a draft, or return the tool that already has this code for this purpose."""
-        with transaction(self._index, write=True) as index:
+        with self._writing() as index:
             kin = _select(index, "signature = ?", spec.signature)
             for tool in kin:
                 # A recipe's code says all of what it does. A model's needs its spec beside it.
@@ -101,11 +131,10 @@ class Registry:
             # Taking a name retires the tool that has it, so that must be for the same question.
             others = {t.name for t in kin if t.trust and _purpose(t.spec) != _purpose(spec)}
             alike = (t.name for t in kin if t.name not in others)
-            name = name or next(alike, None) or _free_name(index, spec.name)
-            versions = (tool.version for tool in kin if tool.name == name)
+            name = name or next(alike, None) or self._free_name(index, spec.name)
             tool = Tool(
                 name=name,
-                version=max(versions, default=0) + 1,
+                version=self._next_version(index, name),
                 status="draft",
                 spec=spec,
                 code=code,
@@ -117,25 +146,48 @@ class Registry:
 
     def move(self, tool: Tool, status: Status, **changes: Any) -> Tool:
         """Advance a tool and return it as it now is. A new active version retires the last."""
-        stale = []
-        with transaction(self._index, write=True) as index:
+        stale: list[Path] = []
+        with self._writing() as index:
             known = _select(index, "name = ? AND version = ?", tool.name, tool.version)
             current = known[0] if known else tool
             if _overtaken(current, status, tool.model_copy(update=changes)):
-                latest = _select(index, "name = ?", tool.name)[-1]
-                current = tool.model_copy(update={"version": latest.version + 1, "digest": ""})
+                version = self._next_version(index, tool.name)
+                current = tool.model_copy(update={"version": version, "digest": ""})
             if _ORDER[status] < _ORDER[current.status] or status == current.status == "active":
                 return current
             if status == "active":
-                for old in _select(index, "name = ? AND status = 'active'", tool.name):
-                    stale.append(self.path(old))
-                    self._save(index, old, "retired")
+                stale = self._retire(index, tool.name)
             moved = self._save(index, current, status, changes)
             if "active" in (status, current.status):
                 self._write_listing(index)
         for path in {*stale, self.path(current)} - {self.path(moved)}:
             path.unlink(missing_ok=True)
         return moved
+
+    def repair(self) -> Path | None:
+        """Rename an index that is damaged, so that a new one can be made. Return its new path."""
+        self.require_writable()
+        return set_aside_if_damaged(self._index)
+
+    def add(self, tools: Iterable[tuple[Tool, bytes]]) -> list[tuple[str, str]]:
+        """Adopt tools with their files' content, and return an outcome and a reason for each.
+
+        An outcome is `imported`, `unchanged`, `superseded` or `conflict`. Only the first changes
+        anything.
+        """
+        outcomes, stale = [], []
+        with self._writing() as index:
+            for tool, content in tools:
+                outcomes.append(self._objection(index, tool, content) or ("imported", ""))
+                if outcomes[-1][0] == "imported":
+                    stale += self._retire(index, tool.name) if tool.status == "active" else []
+                    if _content(self.path(tool)) != content:
+                        write_atomically(self.path(tool), content)
+                    _insert(index, tool)
+            self._write_listing(index)
+        for path in stale:
+            path.unlink(missing_ok=True)
+        return outcomes
 
     def approve(self, name: str) -> Tool:
         """Make active the latest staged version that has run on a whole file."""
@@ -151,23 +203,24 @@ class Registry:
         try:
             content = path.read_bytes()
         except FileNotFoundError:
-            write_atomically(path, tool.text())
+            if not self.why_read_only():
+                write_atomically(path, file_content(tool))
             return None
         except OSError as error:
             raise InputError(f"Cannot read the tool {path}: {error.strerror}.") from error
-        altered = _digest(content) != tool.digest and content != _encoded(tool.text())
+        altered = digest(content) != tool.digest and content != file_content(tool)
         return content.decode("utf-8-sig", "replace") if altered else None
 
     def record_run(self, tool: Tool, output: Path) -> None:
         """Note a run that gave an answer."""
-        with transaction(self._index, write=True) as index:
-            run = (tool.name, tool.version, _now(), json.dumps(str(output)))
-            index.execute("INSERT INTO runs VALUES (?, ?, ?, ?)", run)
+        run = (tool.name, tool.version, _now(), json.dumps(str(output)))
+        self._note("INSERT INTO runs VALUES (?, ?, ?, ?)", run)
 
     def remember(self, key: str, choice: Any) -> None:
         """Keep what a model chose, as JSON data, so that it need not be asked again."""
-        with transaction(self._index, write=True) as index:
-            index.execute("INSERT OR REPLACE INTO choices VALUES (?, ?)", (key, json.dumps(choice)))
+        text = json.dumps(choice)
+        if not self._note("INSERT OR REPLACE INTO choices VALUES (?, ?)", (key, text)):
+            self._unsaved[key] = text
 
     def runs(self, name: str) -> list[dict[str, Any]]:
         with transaction(self._index) as index:
@@ -177,6 +230,8 @@ class Registry:
 
     def choice(self, key: str) -> Any:
         """Return what a model chose when it was asked the same before, or None."""
+        if key in self._unsaved:
+            return json.loads(self._unsaved[key])
         with transaction(self._index) as index:
             row = index.execute("SELECT choice FROM choices WHERE key = ?", (key,)).fetchone()
         return json.loads(row[0]) if row else None
@@ -187,12 +242,14 @@ class Registry:
         Stray files of that age go too, and the listing is made to agree with the index.
         """
         cutoff = datetime.now(UTC) - older_than
+        if self.why_read_only():
+            return 0
         with transaction(self._index) as index:
             if not any(self._leavings(index, cutoff)):
                 return 0
         with transaction(self._index, write=True) as index:
-            old, strays, misleading = self._leavings(index, cutoff)
-            for path in (*strays, *map(self.path, old)):
+            old, left, misleading = self._leavings(index, cutoff)
+            for path in (*left, *map(self.path, old)):
                 path.unlink(missing_ok=True)
             keys = [(tool.name, tool.version) for tool in old]
             index.executemany("DELETE FROM tools WHERE name = ? AND version = ?", keys)
@@ -207,14 +264,83 @@ class Registry:
         tools = {self.path(tool): tool for tool in _select(index, "1")}
         old = [t for t in tools.values() if t.status == "draft" and t.created < cutoff.isoformat()]
         folders = [self.listing.parent, *(self._config.path(f"{status}_dir") for status in _ORDER)]
-        strays = litter(folders, self._config.path("draft_dir"), tools, cutoff.timestamp())
+        left = strays(folders, self._config.path("draft_dir"), tools, cutoff.timestamp())
         active = {(t.name, t.version) for t in tools.values() if t.status == "active"}
-        listed = set()
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            listed = {
-                (t["name"], t["version"]) for t in json.loads(self.listing.read_bytes())["tools"]
-            }
-        return old, list(strays), bool(tools) and listed != active
+        return old, list(left), bool(tools) and listed(self.listing) != active
+
+    def _writing(self) -> AbstractContextManager[sqlite3.Connection]:
+        self.require_writable()
+        return transaction(self._index, write=True)
+
+    def _note(self, statement: str, values: tuple[object, ...]) -> bool:
+        """Write what a read-only registry can do without, and say whether it was written."""
+        if self._config.tools.read_only:
+            return False
+        try:
+            with transaction(self._index, write=True) as index:
+                index.execute(statement, values)
+        except ConfigError:
+            if not self.why_read_only():
+                raise
+            return False
+        return True
+
+    def _on_disk(self) -> set[tuple[str, int]]:
+        return {key for status in _ORDER for key in _files_in(self._config.path(f"{status}_dir"))}
+
+    def _free_name(self, index: sqlite3.Connection, wanted: str) -> str:
+        files = {name for name, _ in self._on_disk()}
+        for name in itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2))):
+            if index.execute("SELECT 1 FROM tools WHERE name = ?", (name,)).fetchone():
+                continue
+            if name not in files:
+                break
+            report_warning(
+                f"The tool {name} has a file, but no entry in the index, so it is not used. To "
+                "adopt it, run: sandsmith tools import"
+            )
+        return name
+
+    def _next_version(self, index: sqlite3.Connection, name: str) -> int:
+        (last,) = index.execute("SELECT max(version) FROM tools WHERE name = ?", (name,)).fetchone()
+        folders = [self._config.path(f"{status}_dir") for status in _ORDER]
+        for version in itertools.count((last or 0) + 1):
+            if not any((folder / f"{name}_v{version}.py").exists() for folder in folders):
+                break
+        return version
+
+    def _retire(self, index: sqlite3.Connection, name: str) -> list[Path]:
+        """Retire a name's active version, and return the file to remove after the transaction."""
+        active = _select(index, "name = ? AND status = 'active'", name)
+        for old in active:
+            self._save(index, old, "retired")
+        return [self.path(old) for old in active]
+
+    def _objection(
+        self, index: sqlite3.Connection, tool: Tool, content: bytes
+    ) -> tuple[str, str] | None:
+        """Say why a tool from a file is not to be added, if it is not."""
+        versions = _select(index, "name = ?", tool.name)
+        label, free = f"{tool.name} v{tool.version}", max((t.version for t in versions), default=0)
+        for known in versions:
+            if known.version == tool.version and same_code(known.code, tool.code):
+                return "unchanged", f"The registry has it, and it is {known.status}."
+            if known.version == tool.version:
+                return "conflict", (
+                    f"The registry has other code as {label}. To replace that, rename this file "
+                    f"{tool.name}_v{free + 1}.py; to keep both, give it another name."
+                )
+        for known in versions if tool.status == "active" else ():
+            if known.status == "active" and known.version > tool.version:
+                return "superseded", f"Version {known.version} is active."
+            if known.status == "active" and known.spec.signature != tool.spec.signature:
+                return "conflict", (
+                    f"The active {known.name} v{known.version} has another purpose. Retire it, or "
+                    "give this file another name."
+                )
+        if _content(self.path(tool)) not in (None, content):
+            return "conflict", f"{self.path(tool)} exists, with other content. Move one of the two."
+        return None
 
     def _save(
         self,
@@ -224,21 +350,26 @@ class Registry:
         changes: Mapping[str, Any] | None = None,
     ) -> Tool:
         saved = tool.model_copy(update={**(changes or {}), "status": status})
-        saved.digest = _digest(_encoded(saved.text()))
+        content = file_content(saved)
+        saved.digest = digest(content)
         # A person's changes move with the file, and still count as changes.
         edited = self.edited_text(tool) if tool.digest else None
-        write_atomically(self.path(saved), saved.text() if edited is None else edited)
+        content = content if edited is None else encoded(edited)
+        if not tool.digest or self.path(saved) != self.path(tool):
+            _keep_other_file(self.path(saved), content)
+        write_atomically(self.path(saved), content)
         if status == "rejected":
             report = self.path(saved).with_suffix(".report.json")
             write_atomically(report, json.dumps({"format": 1, **saved.report}, indent=2))
-        record = json.dumps(saved.model_dump())
-        row = (saved.name, saved.version, status, saved.spec.signature, record)
-        index.execute("INSERT OR REPLACE INTO tools VALUES (?, ?, ?, ?, ?)", row)
+        _insert(index, saved)
         return saved
 
     def _write_listing(self, index: sqlite3.Connection) -> None:
-        active = [self.summary(tool) for tool in _select(index, "status = 'active'")]
-        write_atomically(self.listing, json.dumps({"format": 1, "tools": active}, indent=2))
+        def describe(name: str, version: int) -> dict[str, Any]:
+            return self.summary(_select(index, "name = ? AND version = ?", name, version)[0])
+
+        active = sorted(index.execute("SELECT name, version FROM tools WHERE status = 'active'"))
+        write_listing(self.listing, self._config.path("active_dir"), active, describe)
 
     def summary(self, tool: Tool) -> dict[str, Any]:
         return {
@@ -269,18 +400,32 @@ def _overtaken(current: Tool, status: Status, wanted: Tool) -> bool:
     return (wanted.code, wanted.second_program) != (current.code, current.second_program)
 
 
-def _free_name(index: sqlite3.Connection, wanted: str) -> str:
-    names = itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2)))
-    query = "SELECT 1 FROM tools WHERE name = ?"
-    return next(name for name in names if not index.execute(query, (name,)).fetchone())
+def _insert(index: sqlite3.Connection, tool: Tool) -> None:
+    row = (tool.name, tool.version, tool.status, tool.spec.signature, json.dumps(tool.model_dump()))
+    index.execute("INSERT OR REPLACE INTO tools VALUES (?, ?, ?, ?, ?)", row)
 
 
-def _encoded(text: str) -> bytes:
-    return text.encode("utf-8", "backslashreplace")
+def _files_in(folder: Path) -> Iterator[tuple[str, int]]:
+    """Yield the name and version of each tool file."""
+    with suppress(OSError):
+        for found in filter(None, map(FILE_NAME.fullmatch, os.listdir(folder))):
+            yield found[1], int(found[2])
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def _content(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return None
+
+
+def _keep_other_file(path: Path, content: bytes) -> None:
+    """Copy aside other code that has appeared where a tool's file is to go."""
+    there = _content(path)
+    if there and not same_code(there.decode(errors="replace"), content.decode(errors="replace")):
+        kept = path.with_name(f"{path.stem}_kept_{digest(there)[:8]}.py")
+        write_atomically(kept, there)
+        report_warning(f"{path} held code that is not in the index. It is now {kept}.")
 
 
 def _now() -> str:

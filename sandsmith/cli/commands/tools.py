@@ -11,7 +11,9 @@ from sandsmith.cli.data_flags import reading_flags
 from sandsmith.cli.options import ConfigFile, Debug, Json, Quiet, SandboxName, Verbose
 from sandsmith.cli.output import print_json, print_table, say, tell
 
-tools = typer.Typer(help="List, show, run, approve, retire or export tools.", no_args_is_help=True)
+tools = typer.Typer(
+    help="List, show, run, approve, retire, import or export tools.", no_args_is_help=True
+)
 
 Name = Annotated[str, Argument(metavar="NAME", help="A tool's name.")]
 
@@ -151,6 +153,35 @@ def retire(name: Name, config: ConfigFile = None, json: Json = False, debug: Deb
         registry = runtime.parts.registry
         tool = registry.move(registry.get(name), "retired")
     print_json(registry.summary(tool)) if json else say(f"{name} v{tool.version} is retired.")
+
+
+@tools.command("import")
+def import_files(
+    paths: Annotated[
+        list[Path] | None,
+        Argument(metavar="[FOLDER]...", help="Folders or files. Default: the registry's own."),
+    ] = None,
+    config: ConfigFile = None,
+    json: Json = False,
+    debug: Debug = False,
+) -> None:
+    """Validate tool files and adopt them. This also rebuilds a lost or damaged index."""
+    from collections import Counter
+    from dataclasses import asdict
+
+    from sandsmith.app.tool_import import import_tools
+    from sandsmith.cli.session import session
+
+    with session(config, json=json, debug=debug) as runtime:
+        files = runtime.loop.call(import_tools(runtime.parts, paths or []))
+    if json:
+        print_json([asdict(each) for each in files])
+    else:
+        print_table(("File", "Outcome", ""), ((f.file, f.outcome, f.reason) for f in files))
+        counts = Counter(each.outcome for each in files)
+        tell(", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
+    if any(each.is_refused for each in files):
+        raise typer.Exit(1)
 
 
 @tools.command()

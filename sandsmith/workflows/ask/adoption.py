@@ -21,13 +21,17 @@ async def adopt(context: Context, job: Job, tool: Tool, arguments: dict[str, Any
 
     A file that was altered is validated again, and must agree with the code that it replaced.
     Code that no recipe vouches for is validated again for arguments that it has not yet had.
+    A person's code that was imported has had no trials, so it has them each time.
     A tool from another version of its recipe must agree with the job's `current_recipe`.
     """
     registry = context.parts.registry
     edited = registry.edited_text(tool)
+    if edited is not None:
+        registry.require_writable(f"The file of the tool {tool.name} was altered.")
     vetted = edited is None and tool.is_recipe
     call = Call(tool.code if edited is None else edited, tool.spec, arguments, vetted)
-    known = vetted or (edited is None and arguments == tool.spec.defaults())
+    is_untried = edited is not None or (tool.is_imported and tool.origin == "edited")
+    known = vetted or (not is_untried and arguments == tool.spec.defaults())
     if known:
         found = await findings(context, job, call, STATIC_CHECKS)
     else:

@@ -8,7 +8,6 @@ from langgraph.graph import StateGraph, add_messages
 from langgraph.types import Checkpointer
 from typing_extensions import TypedDict  # before Python 3.12, pydantic accepts only this one
 
-from sandsmith.core.errors import SandsmithError
 from sandsmith.workflows.ask import intent, look, programs, recall, results, reuse, spec, vote
 from sandsmith.workflows.ask.answer import answer_fields
 from sandsmith.workflows.ask.context import Context
@@ -78,11 +77,7 @@ async def project(context: Context, job: Job) -> tuple[End, str]:
     parts = context.parts
     if context.error:
         job.fail_with(context.error)
-    try:
-        answer = results.package(parts, job)
-    except SandsmithError as error:
-        job.warnings.append(f"This run left no output file. {error}")
-        answer = results.package(parts, job, record=False)
+    answer = results.package(parts, job)
     if context.error and context.raising:
         raise context.error
     said = (

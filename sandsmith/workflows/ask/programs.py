@@ -22,10 +22,14 @@ from sandsmith.workflows.ask.writing import write
 from sandsmith.workflows.repair import Draft, in_words, settle
 
 
-async def generate(context: Context, job: Job) -> tuple[Literal["validate"], str]:
+async def generate(context: Context, job: Job) -> tuple[Literal["validate", "project"], str]:
     """Add the next programs. None is written with sight of another."""
     assert job.spec
     parts, written = context.parts, len(job.programs)
+    if parts.config.tools.read_only:
+        reason = "This question needs a new tool, and the registry is read-only (tools.read_only)."
+        return "project", job.end("declined", reason)
+    parts.registry.require_writable("This question needs a new tool.")
     if job.reading:
         codes = [compose(job.reading, parts.recipes[job.reading.operation], job.table.holds)[1]]
         origin, note = f"recipe:{job.reading.operation}", "from a vetted recipe"

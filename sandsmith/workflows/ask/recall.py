@@ -45,7 +45,7 @@ async def recall(context: Context, job: Job) -> tuple[Literal["execute", "intent
     # An equal question may be under way. If none is, this one is answered for the others.
     await claim(key)
     stored = parts.registry.choice(key)
-    memory = Memory.model_validate(stored) if stored else _from_older_tool(parts, job)
+    memory = Memory.model_validate(stored) if stored else _from_own_question(parts, job)
     if memory is None or (tool := _tool_of(parts, job, memory)) is None:
         return "intent", ""
     release(key)
@@ -135,14 +135,16 @@ def _is_older(tool: Tool) -> bool:
     return tool.spec.operation == "custom" and not tool.spec.answer
 
 
-def _from_older_tool(parts: Parts, job: Job) -> Memory | None:
-    """Find a model-written tool from before answers had a shape, by its own question."""
-    for tool in filter(_is_older, parts.registry.near(job.question, 3)):
-        if tool.question.split() == job.question.split() and job.suits(tool.spec, {}):
+def _from_own_question(parts: Parts, job: Job) -> Memory | None:
+    """Find a model-written tool that came with no memory: an older one, or an imported one."""
+    for tool in parts.registry.near(job.question, 3):
+        is_asked = tool.question.split() == job.question.split()
+        if is_asked and (_is_older(tool) or tool.is_imported) and job.suits(tool.spec, {}):
             return Memory(
                 tool=tool.name,
                 signature=tool.spec.signature,
                 basis=_basis(parts, tool),
                 arguments=tool.spec.defaults(),
+                assumptions=tool.spec.assumptions,
             )
     return None

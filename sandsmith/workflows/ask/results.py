@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
+from sandsmith.core.errors import SandsmithError
 from sandsmith.registry import Tool
 from sandsmith.registry.files import safe_name, write_atomically
 from sandsmith.workflows.ask.answer import Answer, ToolUse, answer_fields
@@ -61,7 +62,16 @@ def reject(parts: Parts, job: Job) -> Tool:
     return job.tool
 
 
-def package(parts: Parts, job: Job, *, record: bool = True) -> Answer:
+def package(parts: Parts, job: Job) -> Answer:
+    """Record a run and return its answer, which is not lost if the record cannot be written."""
+    try:
+        return _answer(parts, job, record=True)
+    except SandsmithError as error:
+        job.warnings.append(f"This run left no output file. {error}")
+        return _answer(parts, job, record=False)
+
+
+def _answer(parts: Parts, job: Job, *, record: bool) -> Answer:
     """Return the answer. With `record`, first write its charts and its output file."""
     tool, outcome = job.tool, job.outcome if job.status == "answered" else None
     stem = _output_stem(parts, job) if record and (tool or job.files) else None

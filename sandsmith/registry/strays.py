@@ -10,7 +10,7 @@ from sandsmith.registry.records import Tool, title
 _PARTIAL = re.compile(r"\.[0-9a-f]{16}\.partial")
 
 
-def litter(
+def strays(
     folders: Iterable[Path], drafts: Path, tools: Mapping[Path, Tool], before: float
 ) -> Iterator[Path]:
     """Yield the parts of files, unrecorded drafts, and copies of `tools` in a wrong folder."""
