@@ -10,14 +10,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from sandsmith.app.listeners import Listeners
+from sandsmith.app.plugin_objects import ListenerObjects, PluginObjects, ValidatorObjects
 from sandsmith.app.sandbox_handles import BlockingSandbox, BridgedSandbox
 from sandsmith.app.sandboxes import Sandboxes
 from sandsmith.core.concurrency import JobGroup
-from sandsmith.core.config.loading import load_config, validate
+from sandsmith.core.config.loading import config_from, load_config
 from sandsmith.core.config.schema import Config
-from sandsmith.core.errors import InputError
+from sandsmith.core.errors import ConfigError, InputError
 from sandsmith.core.loop_thread import LoopThread
-from sandsmith.core.sandbox import Functions, Sandbox
+from sandsmith.core.sandbox import Functions, Sandbox, SandboxBackend
 from sandsmith.plugins.manager import Plugins
 
 if TYPE_CHECKING:
@@ -32,15 +33,18 @@ if TYPE_CHECKING:
 class Runtime:
     """The live parts behind a `Sandsmith`. They all run on `loop`."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, objects: PluginObjects | None = None) -> None:
         self.plugins = Plugins(config.plugins.disabled)
+        if objects:
+            config = objects.install(self.plugins, config)
+        self.config = config = config.with_plugin_names(self.plugins.names)
         self.listeners = Listeners(config, self.plugins)
         self.loop = LoopThread(self.listeners or None)
         self.sandboxes = Sandboxes(config, self.plugins, self.listeners)
         self._owned = AsyncExitStack()
         self._owned.callback(self.listeners.close)
         self._owned.push_async_callback(self.sandboxes.close)
+        self._parts: dict[str, ConfiguredParts] = {}
         self._job_group = JobGroup()
         self._pid = os.getpid()
 
@@ -54,9 +58,14 @@ class Runtime:
 
     @cached_property
     def parts(self) -> ConfiguredParts:
+        return self.parts_for("ask")
+
+    def parts_for(self, workflow: str) -> ConfiguredParts:
         from sandsmith.app.parts import ConfiguredParts
 
-        return ConfiguredParts(self)
+        if workflow not in self._parts:
+            self._parts[workflow] = ConfiguredParts(self, workflow)
+        return self._parts[workflow]
 
     @cached_property
     def ask_graph(self) -> Any:
@@ -115,16 +124,29 @@ class Sandsmith:
     Args:
         config: A mapping shaped like `sandsmith.yaml`, used as it is; or the path of such a
             file, which `SANDSMITH_` variables override; or `None` to look in the usual places.
+        profile: One of the config's `profiles`, to lay over the rest of it.
+        sandbox: A backend to use in place of `sandbox.mode`. It is closed with this object.
+        validators: Validators to run after the configured ones. Each goes by the name of its
+            class, unless you give a mapping from names to validators.
+        listeners: `Listener` objects, which are closed with this object, or functions of an event.
     """
 
     def __init__(
-        self, config: Mapping[str, Any] | str | os.PathLike[str] | Config | None = None
+        self,
+        config: Mapping[str, Any] | str | os.PathLike[str] | Config | None = None,
+        *,
+        profile: str | None = None,
+        sandbox: SandboxBackend | None = None,
+        validators: ValidatorObjects = (),
+        listeners: ListenerObjects = (),
     ) -> None:
         if isinstance(config, Mapping):
-            config = validate(Config, config)
+            config = config_from(config, profile)
         elif not isinstance(config, Config):
-            config = load_config(config)
-        self._runtime = Runtime(config)
+            config = load_config(config, profile=profile)
+        elif profile not in (None, config.profile):
+            raise ConfigError("A Config has had its profile applied. Pass a mapping or a path.")
+        self._runtime = Runtime(config, PluginObjects(sandbox, validators, listeners))
         # Graphs and sandboxes may outlive this object, so only `close` or exit ends the runtime.
         self._close = weakref.finalize(self._runtime, self._runtime.close)
 

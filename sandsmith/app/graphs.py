@@ -17,4 +17,4 @@ def build_graph(runtime: Runtime, name: str, checkpointer: Any = None) -> Any:
     if name not in WORKFLOWS:
         raise InputError(f"There is no workflow named '{name}'. {did_you_mean(name, WORKFLOWS)}")
     module = import_module(f"sandsmith.workflows.{name}.graph")
-    return module.build(runtime.parts, checkpointer)
+    return module.build(runtime.parts_for(name), checkpointer)

@@ -9,8 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from sandsmith.core.config.loading import validate
-from sandsmith.core.errors import ConfigError, UnsupportedError, did_you_mean
+from sandsmith.core.errors import ConfigError, UnsupportedError
 from sandsmith.core.events import report_warning
 from sandsmith.core.recipe import Recipe
 from sandsmith.payloads import preloads
@@ -30,11 +29,11 @@ if TYPE_CHECKING:
 class ConfiguredParts:
     """Each part is made when it is first needed."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, workflow: str = "ask") -> None:
         self._runtime = runtime
         self._validators: dict[str, Validator] = {}
         self._kinds: dict[str, ProjectKind] = {}
-        self.config = runtime.config
+        self.config = runtime.config.for_workflow(workflow)
         self.loop = runtime.loop
         self.registry = Registry(runtime.config)
 
@@ -75,11 +74,10 @@ class ConfiguredParts:
     def sources(self) -> Mapping[str, DataSource]:
         """Every data source. One that cannot be loaded keeps no other from its work."""
         plugins, given, found = self._runtime.plugins, self.config.sources, {}
-        _require_known("sources", given, plugins.names("source"), "data source")
+        plugins.require_known("source", "sources", given)
         for name in plugins.enabled("source"):
             try:
-                kind = plugins.load("source", name)
-                found[name] = kind(validate(kind.Options, given.get(name, {}), f"sources.{name}"))
+                found[name] = plugins.make("source", name, given, "sources")
             except ConfigError as error:
                 if name in given:
                     raise
@@ -91,11 +89,11 @@ class ConfiguredParts:
 
     def sandbox(self, **settings: Any) -> AbstractAsyncContextManager[Sandbox]:
         sandboxes = self._runtime.sandboxes
-        return sandboxes.open(sandboxes.settings(**settings))
+        return sandboxes.open(sandboxes.adjusted(self.config.sandbox, settings))
 
     async def require(self, ability: Ability, purpose: str) -> None:
         sandboxes = self._runtime.sandboxes
-        name, backend = await sandboxes.choose(sandboxes.settings())
+        name, backend = await sandboxes.choose(self.config.sandbox)
         if ability in backend.lacks:
             raise UnsupportedError(
                 f"The {name} sandbox lacks {ability}, which is needed {purpose}. Choose another "
@@ -105,38 +103,24 @@ class ConfiguredParts:
     async def warm(self, code: str = "") -> None:
         """Have the backend get ready for some code in the background, while the caller imports."""
         sandboxes = self._runtime.sandboxes
-        settings = sandboxes.settings(preload=preloads(code))
+        settings = sandboxes.adjusted(self.config.sandbox, {"preload": preloads(code)})
         self._warming = asyncio.create_task(sandboxes.warm(settings))
 
     def project_kind(self, name: str) -> ProjectKind:
         if name not in self._kinds:
             plugins, section = self._runtime.plugins, self.config.build
             for key in ("options", "registries"):
-                given = getattr(section, key)
-                _require_known(f"build.{key}", given, plugins.names("project"), "project kind")
-            kind, options = plugins.load("project", name), section.options.get(name, {})
-            self._kinds[name] = kind(validate(kind.Options, options, f"build.options.{name}"))
+                plugins.require_known("project", f"build.{key}", getattr(section, key))
+            self._kinds[name] = plugins.make("project", name, section.options, "build.options")
         return self._kinds[name]
 
     def validators(self, names: Iterable[str]) -> Mapping[str, Validator]:
         plugins, section = self._runtime.plugins, self.config.validation
         for key in ("options", "validators"):
-            given = getattr(section, key)
-            _require_known(f"validation.{key}", given, plugins.names("validator"), "validator")
+            plugins.require_known("validator", f"validation.{key}", getattr(section, key))
         own = (name for name in names if name not in self.config.plugins.disabled)
         chosen = [*own, *section.extra_validators]
         for name in set(chosen) - self._validators.keys():
-            kind = plugins.load("validator", name)
-            options = section.options.get(name, {})
-            self._validators[name] = kind(
-                validate(kind.Options, options, f"validation.options.{name}")
-            )
+            made = plugins.make("validator", name, section.options, "validation.options")
+            self._validators[name] = made
         return {name: self._validators[name] for name in chosen}
-
-
-def _require_known(key: str, given: Iterable[str], known: set[str], what: str) -> None:
-    if unknown := sorted(set(given) - known):
-        raise ConfigError(
-            f"Unknown setting '{key}.{unknown[0]}': these settings go under a "
-            f"{what}'s name. {did_you_mean(unknown[0], known)}"
-        )

@@ -9,8 +9,11 @@ import io
 import signal
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
+
+from sandsmith.cli.profile_flag import Profile, add_profile_flag, chosen_profile
 
 # Each command is the function of the same name in `sandsmith.cli.commands.<name>`.
 COMMANDS = (
@@ -24,6 +27,7 @@ COMMANDS = (
     "build",
     "batch",
     "eval",
+    "config",
     "doctor",
     "pull",
     "build_image",
@@ -36,6 +40,24 @@ COMMANDS = (
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"sandsmith {version('sandsmith')}")
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool,
+    typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+]
+
+
+def _before_any_command(profile: Profile = None, version: Version = False) -> None:
+    chosen_profile.set(profile)
+
+
 def build() -> typer.Typer:
     cli = typer.Typer(
         help="A language model writes code, validators check it, and a sandbox runs it.",
@@ -45,13 +67,14 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    cli.callback()(lambda: None)
+    cli.callback()(_before_any_command)
     for name in COMMANDS:
         command = getattr(import_module(f"sandsmith.cli.commands.{name}"), name)
         if isinstance(command, typer.Typer):
             cli.add_typer(command, name=name)
         else:
             cli.command()(command)
+    add_profile_flag(cli)
     return cli
 
 

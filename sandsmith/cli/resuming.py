@@ -12,6 +12,7 @@ from typing import Any
 from sandsmith.app.log_file import logging_to
 from sandsmith.app.runs import Run
 from sandsmith.cli.output import tell
+from sandsmith.cli.profile_flag import chosen_profile
 from sandsmith.cli.run_flags import RunFlags
 from sandsmith.cli.session import session
 from sandsmith.core.config.schema import Config
@@ -31,7 +32,7 @@ def run_session(
     """Give a command its run, at the first pause or the end, and the command that resumes it.
 
     Args:
-        flags: A run remembers `--model`, `--base-url`, `--sandbox` and `--config`.
+        flags: A run remembers `--model`, `--base-url`, `--sandbox`, `--config` and its profile.
         inputs: Makes a new run's inputs from the config and the run's id.
         for_new_runs: The values of the flags that cannot go with `--resume`.
         own_settings: Keys of the workflow's config section that have a flag of the same name.
@@ -39,6 +40,7 @@ def run_session(
     """
     resume, config = flags.resume, flags.config
     choices = {"model": flags.model, "base_url": flags.base_url, "sandbox": flags.sandbox}
+    choices["profile"] = chosen_profile.get()
     display = {name: getattr(flags, name) for name in ("json", "quiet", "verbose", "debug")}
     chosen: dict[str, Any] = {key: value for key, value in choices.items() if value}
     chosen |= {"config": str(config.absolute())} if config else {}
@@ -56,6 +58,9 @@ def run_session(
     with session(file and Path(file), **settings) as runtime, logging_to(runtime.config):
         checkpoints = Checkpoints(runtime.config.home if resume is None else home, workflow)
         again = ["--config", str(config)] if config else []
+        if profile := runtime.config.profile:
+            chosen["profile"] = profile
+            again += ["--profile", profile]
         if any(mark in chosen.get("base_url", "") for mark in "@?"):  # it may hold a secret
             again += ["--base-url", "URL"]
             del chosen["base_url"]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from sandsmith.cli.output import print_json, tell
+from sandsmith.cli.profile_flag import chosen_profile
 from sandsmith.cli.progress import DEBUG, NORMAL, QUIET, VERBOSE, ProgressView
 from sandsmith.core.errors import ConfigError, InputError, SandsmithError, ServiceError
 from sandsmith.core.events import listening
@@ -26,6 +27,18 @@ def exit_code(error: BaseException) -> int:
     return 2 if isinstance(error, ConfigError | InputError) else 1
 
 
+def flag_settings(sandbox: str | None, model: str | None, base_url: str | None) -> dict[str, Any]:
+    """Return the settings that the shared flags stand for."""
+    flags: dict[str, Any] = {"llm": {}, "sandbox": {}}
+    if sandbox:
+        flags["sandbox"]["mode"] = sandbox
+    if model:
+        flags["llm"]["models"] = {"reasoning": model, "coding": model}
+    if base_url:
+        flags["llm"]["base_url"] = base_url
+    return {key: value for key, value in flags.items() if value}
+
+
 @contextmanager
 def session(
     config: Path | None = None,
@@ -33,6 +46,7 @@ def session(
     sandbox: str | None = None,
     model: str | None = None,
     base_url: str | None = None,
+    profile: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     json: bool = False,
     quiet: bool = False,
@@ -43,24 +57,25 @@ def session(
     from sandsmith.app.application import Runtime
     from sandsmith.core.config.loading import load_config, merge
 
-    flags: dict[str, Any] = {"llm": {}, "sandbox": {}}
-    if sandbox:
-        flags["sandbox"]["mode"] = sandbox
-    if model:
-        flags["llm"]["models"] = {"reasoning": model, "coding": model}
-    if base_url:
-        flags["llm"]["base_url"] = base_url
-    flags = merge({key: value for key, value in flags.items() if value}, overrides or {})
+    flags = merge(flag_settings(sandbox, model, base_url), overrides or {})
+    with (
+        reporting(json=json, quiet=quiet, verbose=verbose, debug=debug),
+        closing(Runtime(load_config(config, flags, profile or chosen_profile.get()))) as runtime,
+    ):
+        yield runtime
+
+
+@contextmanager
+def reporting(
+    *, json: bool = False, quiet: bool = False, verbose: bool = False, debug: bool = False
+) -> Iterator[None]:
+    """Show the progress of the enclosed work, and turn a failure into one message."""
     view = ProgressView(DEBUG if debug else VERBOSE if verbose else QUIET if quiet else NORMAL)
     # The view prints warnings, so logging's last resort must not print them again.
     logging.getLogger("sandsmith").addHandler(logging.NullHandler())
     try:
-        with (
-            closing(Runtime(load_config(config, flags))) as runtime,
-            closing(view),
-            listening(view),
-        ):
-            yield runtime
+        with closing(view), listening(view):
+            yield
     except (typer.Exit, typer.Abort, BrokenPipeError):
         raise
     except KeyboardInterrupt:

@@ -77,7 +77,9 @@ async def _rig(runtime: Runtime, kind: str, name: str, conditions: Conditions) -
         os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(config.home / "hypothesis"))
         settings = runtime.sandboxes.settings(name)
         made = plugins.load("sandbox", name)
-        options = validate(made.Options, settings.options, "sandbox.options")
+        options = validate(
+            made.Options, runtime.sandboxes.options_for(name, settings), "sandbox.options"
+        )
         backend = made(options, config.path("sandbox_workspace") / name)
         return sandbox.SandboxRig(backend, conditions, settings.env)
     if kind == "model":

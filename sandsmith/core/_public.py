@@ -2,6 +2,7 @@
 
 from sandsmith.core.background import BackgroundProgram
 from sandsmith.core.component import Factory, PluginOptions, hookimpl
+from sandsmith.core.config.env_file import read_variable
 from sandsmith.core.errors import (
     ConfigError,
     ContextOverflowError,
@@ -153,6 +154,7 @@ __all__ = [
     "Validator",
     "emit",
     "hookimpl",
+    "read_variable",
     "report_progress",
     "report_warning",
 ]

@@ -361,7 +361,8 @@ class SandboxBackend(ABC):
     async def check(self) -> Health:
         """Say whether a sandbox could be opened now. It never raises."""
         try:
-            async with await self.open(SandboxSpec()) as box:
+            can_deny = Capability.NETWORK_DENIAL in self.capabilities
+            async with await self.open(SandboxSpec(network="none" if can_deny else "all")) as box:
                 result = await box.run("6 * 7")
         except Exception as error:
             return Health(ok=False, detail=str(error))

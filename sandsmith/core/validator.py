@@ -95,8 +95,8 @@ class Validator(ABC):
 
     Options: ClassVar[type[PluginOptions]] = PluginOptions
 
-    def __init__(self, options: Any) -> None:
-        self.options = options
+    def __init__(self, options: Any = None) -> None:
+        self.options: Any = self.Options() if options is None else options
 
     @abstractmethod
     async def check(self, candidate: Candidate, context: ValidationContext) -> Sequence[Finding]:

@@ -14,6 +14,7 @@ import pluggy
 
 from sandsmith.core.component import CONTRACT_VERSION, Factory
 from sandsmith.core.config.checking import validate
+from sandsmith.core.config.merging import canonical
 from sandsmith.core.errors import ConfigError, did_you_mean
 from sandsmith.core.listener import Listener
 from sandsmith.core.model import ModelProvider
@@ -47,6 +48,7 @@ _CONTRACTS: dict[Kind, type] = {
     "project": ProjectKind,
     "listener": Listener,
 }
+_IN_WORDS = {"project": "project kind", "sandbox": "backend", "source": "data source"}
 # A name becomes a folder, and the part of a model's name before the colon.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
@@ -85,7 +87,7 @@ class Plugins:
     def __init__(
         self, disabled: Iterable[str] = (), points: Iterable[metadata.EntryPoint] | None = None
     ) -> None:
-        self._disabled = {_canonical(name): name for name in disabled}
+        self._disabled = {canonical(name): name for name in disabled}
         self._objects: dict[tuple[Kind, str], Any] = {}
         self.entries: list[Entry] = []
         self.broken: list[Broken] = []
@@ -133,9 +135,9 @@ class Plugins:
     def require_known(self, kind: Kind, section: str, names: Iterable[str]) -> None:
         """Refuse a section whose keys should be the names of plugins, and are not."""
         if unknown := sorted(set(names) - self.names(kind)):
-            what = {"project": "project kind", "sandbox": "backend"}.get(kind, kind)
+            what = _IN_WORDS.get(kind, kind)
             raise ConfigError(
-                f"Unknown setting '{section}.{unknown[0]}': {section.rpartition('.')[2]} go under "
+                f"Unknown setting '{section}.{unknown[0]}': these settings go under "
                 f"a {what}'s name. {did_you_mean(unknown[0], self.names(kind))}"
             )
 
@@ -156,7 +158,7 @@ class Plugins:
         return [
             f"plugins.disabled lists '{name}', which is not installed. {did_you_mean(name, known)}"
             for key, name in self._disabled.items()
-            if key not in map(_canonical, known)
+            if key not in map(canonical, known)
         ]
 
     def problem(self, entry: Entry) -> str | None:
@@ -206,12 +208,7 @@ class Plugins:
             raise ConfigError(message) from fault.__cause__
 
     def _is_disabled(self, name: str) -> bool:
-        return _canonical(name) in self._disabled
-
-
-def _canonical(name: str) -> str:
-    """Spell a name as installers do, for which `My_Plugin` and `my-plugin` are one."""
-    return re.sub(r"[-_.]+", "-", name).lower()
+        return canonical(name) in self._disabled
 
 
 def _installed(module: str) -> bool:

@@ -35,6 +35,17 @@ class Prompts:
             if (path := self._folder / f"{name}.j2").exists()
         ]
 
+    def check_overrides(self) -> list[str]:
+        """Return the names of the user's templates, or raise if one cannot be compiled."""
+        names = sorted(path.name for path in self._folder.glob("*.j2"))
+        for name in names:
+            try:
+                self._environment.get_template(name)
+            except (TemplateError, UnicodeDecodeError, OSError) as error:
+                path = self._folder / name
+                raise ConfigError(f"The prompt template {path} cannot be used: {error}.") from error
+        return names
+
     def render(self, name: str, /, **values: Any) -> list[Message]:
         """Return a template's `{% call message(ROLE) %}` blocks, or all of it as the user's."""
         messages: list[Message] = []

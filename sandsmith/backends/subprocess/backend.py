@@ -23,7 +23,7 @@ from sandsmith.core.guest.backend import GuestBackend
 from sandsmith.core.guest.connection import GuestConnection
 from sandsmith.core.loop_thread import in_thread
 from sandsmith.core.results import Health
-from sandsmith.core.sandbox import Capability, Sandbox, SandboxSpec
+from sandsmith.core.sandbox import Capability, SandboxSpec
 
 if TYPE_CHECKING:
     from sandsmith.backends.subprocess.folders import RunFolder
@@ -111,15 +111,6 @@ class SubprocessBackend(GuestBackend):
             raise self._cannot_isolate()
         super().require(spec)
 
-    async def open(self, spec: SandboxSpec) -> Sandbox:
-        box = await super().open(spec)
-        if self.unconfined:
-            report_warning(
-                "sandbox.options.isolation is none: code runs unconfined, and can reach your "
-                "files, processes and network."
-            )
-        return box
-
     async def start(self, spec: SandboxSpec, arguments: list[str]) -> GuestConnection:
         warm = await self._warm_interpreter(spec.preload)
         number = next(self._numbers)
@@ -132,7 +123,7 @@ class SubprocessBackend(GuestBackend):
     async def check(self) -> Health:
         spec = SandboxSpec(network="all" if self.unconfined else "none")
         try:
-            async with await super().open(spec) as box:
+            async with await self.open(spec) as box:
                 result = await box.run("6 * 7")
         except Exception as error:
             return Health(ok=False, detail=str(error).removesuffix(_FIX).strip(), fix=_FIX)

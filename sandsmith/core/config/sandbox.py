@@ -1,14 +1,21 @@
 """The settings under `sandbox`."""
 
+from collections.abc import Mapping
+from dataclasses import fields
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator
 
 from sandsmith.core.component import PluginOptions
+from sandsmith.core.config.checking import validate
+from sandsmith.core.config.merging import merge
+from sandsmith.core.config.validation import WorkflowName
 from sandsmith.core.config.values import Names, Positive, WebAddress, listed
 from sandsmith.core.network.hosts import Pattern
 from sandsmith.core.network.secrets import Secret, check_secret
-from sandsmith.core.sandbox import SandboxSpec
+from sandsmith.core.sandbox import Capability, SandboxSpec
+
+AUTOMATIC = ("subprocess", "docker")  # the backends that `auto` chooses between
 
 
 def _host(text: str) -> str:
@@ -54,7 +61,12 @@ class SandboxConfig(PluginOptions):
         no_proxy: The hosts that are reached without that proxy, written as in `NO_PROXY`.
         env: The only environment variables that reach a sandbox from outside.
         preload: Modules to import before a sandbox is used.
-        options: The settings of the chosen backend.
+        require: Capabilities without which no sandbox opens, such as `file_isolation`. A workflow
+            or a caller can add to them, and cannot take any away.
+        options: The settings of the backend that `mode` names in the same place.
+        backends: Each backend's settings, under its name. They are used when it is chosen.
+        workflows: Keys of this section that differ for `ask`, `improve`, `plan` or `build`, under
+            the workflow's name.
     """
 
     mode: str = "auto"
@@ -76,7 +88,10 @@ class SandboxConfig(PluginOptions):
         default_factory=dict, repr=False
     )
     preload: Names = ("numpy", "pandas", "scipy.stats")
+    require: Annotated[tuple[Capability, ...], BeforeValidator(listed)] = ()
     options: dict[str, Any] = Field(default_factory=dict, repr=False)
+    backends: dict[str, dict[str, Any]] = Field(default_factory=dict, repr=False)
+    workflows: dict[WorkflowName, dict[str, Any]] = Field(default_factory=dict, repr=False)
 
     @field_validator("secrets")
     @classmethod
@@ -88,5 +103,35 @@ class SandboxConfig(PluginOptions):
     def spec(self) -> SandboxSpec:
         """Return what these settings ask of a backend."""
         secrets = {name: Secret(each.value, each.hosts) for name, each in self.secrets.items()}
-        values = {k: v for k, v in self if k not in ("mode", "options")}
+        values = {field.name: getattr(self, field.name) for field in fields(SandboxSpec)}
         return SandboxSpec(**{**values, "secrets": secrets})
+
+    def replacing(self, changes: Mapping[str, Any], section: str = "sandbox") -> "SandboxConfig":
+        """Return these settings with some keys replaced. `section` names them in an error."""
+        values = {key: getattr(self, key) for key in self.model_fields_set}
+        values = switched(values, self.mode, changes.get("mode") or self.mode)
+        changed = validate(SandboxConfig, {**values, **changes}, section)
+        require = tuple(dict.fromkeys([*self.require, *changed.require]))
+        return changed.model_copy(update={"require": require})
+
+    def for_workflow(self, name: str) -> "SandboxConfig":
+        """Return the settings that one workflow uses."""
+        by_name: dict[str, dict[str, Any]] = {str(k): v for k, v in self.workflows.items()}
+        if not (own := {k: v for k, v in by_name.get(name, {}).items() if v is not None}):
+            return self
+        values = switched(
+            self.model_dump(exclude_unset=True), self.mode, own.get("mode", self.mode)
+        )
+        merged = merge(values, own)
+        keys = {*own, *(merged.keys() & {"backends"})}
+        return self.replacing({key: merged[key] for key in keys}, f"sandbox.workflows.{name}")
+
+
+def switched(values: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
+    """Move a section's `options` under `backends.OLD`, if they were not meant for backend `new`."""
+    values = dict(values)
+    options, backends = values.get("options"), values.get("backends", {})
+    meant = new in (old, "auto") or (old == "auto" and new not in AUTOMATIC)
+    if not meant and options and isinstance(options, Mapping) and isinstance(backends, Mapping):
+        values["backends"] = merge(backends, {old: values.pop("options")})
+    return values

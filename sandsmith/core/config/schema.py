@@ -1,8 +1,9 @@
 """The whole configuration, and its smaller sections."""
 
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     Field,
@@ -12,14 +13,39 @@ from pydantic import (
 from sandsmith.core.component import PluginOptions
 from sandsmith.core.config.data import DataConfig
 from sandsmith.core.config.llm import LlmConfig
+from sandsmith.core.config.merging import respelled
 from sandsmith.core.config.sandbox import SandboxConfig
 from sandsmith.core.config.validation import ValidatorSettings
 from sandsmith.core.config.values import Location, LogLevel, Names, Positive, absolute
 from sandsmith.core.config.workflows import BuildConfig, ImproveConfig, PlanConfig
 from sandsmith.core.policy import CodePolicy
 
+# The sections whose keys are the names of plugins, and the kind of those plugins.
+BY_PLUGIN_NAME: dict[tuple[str, str], Any] = {
+    ("llm", "options"): "model",
+    ("sandbox", "backends"): "sandbox",
+    ("validation", "options"): "validator",
+    ("validation", "validators"): "validator",
+    ("build", "options"): "project",
+    ("build", "registries"): "project",
+    ("listeners", "options"): "listener",
+}
+
 
 class ValidationConfig(PluginOptions):
+    """How generated code is checked and repaired.
+
+    Attributes:
+        max_repair_attempts: How often the model may repair one program. Mechanical fixes are not
+            counted.
+        sandbox_timeout_seconds: The time limit on each trial run.
+        extra_validators: Validators to run after the built-in ones.
+        cross_check: Whether `ask` needs two programs to agree. `if_possible` answers with a
+            warning when they cannot, and `off` writes one program.
+        validators: Each validator's severity, workflows and time limit, under its name.
+        options: Each validator's own options, under its name.
+    """
+
     max_repair_attempts: NonNegativeInt = 3
     sandbox_timeout_seconds: Positive = 120.0
     extra_validators: Names = ()
@@ -43,14 +69,37 @@ class AskConfig(PluginOptions):
 
 
 class ToolsConfig(PluginOptions):
-    """When tools are reused and promoted."""
+    """When tools are reused and promoted.
+
+    Attributes:
+        reuse_threshold: How alike two calls must be for one tool to serve both. 1 allows only
+            identical arguments.
+        require_approval: Keep a new tool staged until `sandsmith tools approve` is run.
+        read_only: Serve the registry's tools, and neither make new ones nor change it. A registry
+            that cannot be written is treated so without this setting.
+    """
 
     reuse_threshold: float = Field(default=0.85, ge=0, le=1)
     require_approval: bool = False
+    read_only: bool = False
 
 
 class PathsConfig(PluginOptions):
-    """Where things are kept. One left unset is under `home`."""
+    """Where things are kept. A path that you set is relative to the working directory.
+
+    Attributes:
+        draft_dir: Tools that are not yet validated. The default is `tools/draft` under `home`.
+        staged_dir: Validated tools. The default is `tools/staged` under `home`.
+        active_dir: The tools in use. The default is `tools/active` under `home`.
+        rejected_dir: Tools that failed. The default is `tools/rejected` under `home`.
+        retired_dir: Tools that are no longer served. The default is `tools/retired` under `home`.
+        output_dir: Each answer's record and charts. The default is `outputs` under `home`.
+        registry: The listing of active tools, beside which the index lies. The default is
+            `registry/tools.json` under `home`.
+        sandbox_workspace: The backends' files. The default is `sandboxes` under `home`.
+        prompts_dir: Templates that replace the built-in ones. The default is `prompts` under
+            `home`.
+    """
 
     draft_dir: Location | None = None
     staged_dir: Location | None = None
@@ -77,6 +126,13 @@ _UNDER_HOME = {
 
 
 class LoggingConfig(PluginOptions):
+    """The log. Each line has the time, the process id, the run id and the level.
+
+    Attributes:
+        level: `DEBUG` adds prompts and replies, which may hold values from your data.
+        file: It is rotated at 10 MB. The default is `logs/sandsmith.log` under `home`.
+    """
+
     level: LogLevel = "INFO"
     file: Location | None = None
 
@@ -105,6 +161,12 @@ class ListenersConfig(PluginOptions):
 
 
 class PluginsConfig(PluginOptions):
+    """Which installed plugins are used.
+
+    Attributes:
+        disabled: Names of implementations, entry points or packages. The last two are not imported.
+    """
+
     disabled: Names = ()
 
 
@@ -113,9 +175,20 @@ def _default_home() -> Path:
 
 
 class Config(PluginOptions):
-    """All settings."""
+    """All settings.
+
+    Attributes:
+        home: The folder in which state is kept. The default is `.sandsmith`.
+        profile: The profile to use. `SANDSMITH_PROFILE` and `--profile` set it too.
+        profiles: Named groups of settings. The chosen one is laid over the rest of the file.
+        generation: With `model`, the coding model writes every tool, with no recipe or reader.
+    """
 
     home: Location = Field(default_factory=_default_home)
+    profile: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    profiles: dict[Annotated[str, Field(coerce_numbers_to_str=True)], dict[str, Any] | None] = (
+        Field(default_factory=dict, repr=False)
+    )
     generation: Literal["auto", "model"] = "auto"
     llm: LlmConfig = Field(default_factory=LlmConfig)
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
@@ -137,6 +210,20 @@ class Config(PluginOptions):
     def path(self, key: str) -> Path:
         """Return the location of one of `paths`, configured or default."""
         return getattr(self.paths, key) or self.home / _UNDER_HOME[key]
+
+    def with_plugin_names(self, installed: Callable[[Any], Iterable[str]]) -> "Config":
+        """Spell plugins' names as they are installed. A variable has `_` where they have `-`."""
+        config = self
+        for (name, key), kind in BY_PLUGIN_NAME.items():
+            section = getattr(config, name)
+            if given := getattr(section, key):
+                section = section.model_copy(update={key: respelled(given, installed(kind))})
+                config = config.model_copy(update={name: section})
+        return config
+
+    def for_workflow(self, name: str) -> "Config":
+        """Return these settings with one workflow's own sandbox settings in force."""
+        return self.model_copy(update={"sandbox": self.sandbox.for_workflow(name)})
 
     @property
     def log_file(self) -> Path:

@@ -18,11 +18,16 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
+def host_secrets() -> dict[str, str]:
+    """Return the variables of this process and of `.env` that are named as secrets are."""
+    host = {**env_file(), **os.environ}
+    return {name: value for name, value in host.items() if value and is_secret_name(name)}
+
+
 def secrets_of(spec: SandboxSpec) -> dict[str, str]:
     """Return, by name, the values that a sandbox is given and the host's own keys."""
-    host = {**env_file(), **os.environ}
-    keys = {name: value for name, value in host.items() if value and is_secret_name(name)}
-    return {**keys, **spec.env}
+    proxied = {name: secret.value for name, secret in spec.secrets.items()}
+    return {**host_secrets(), **spec.env, **proxied}
 
 
 def masked(text: str, secrets: Mapping[str, str]) -> str:
