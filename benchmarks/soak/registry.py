@@ -13,6 +13,8 @@ from pathlib import Path
 
 from sandsmith.core.config.schema import Config
 from sandsmith.registry import Registry, ToolSpec
+from sandsmith.registry.folders import content_of
+from sandsmith.registry.tool_file import file_content
 
 WRITERS, KILLS = 8, 200
 FORK = multiprocessing.get_context("fork")
@@ -58,7 +60,7 @@ def damage(home):
     """Yield whatever is half written. No writer may be running."""
     registry = Registry(Config(home=home))
     for tool in registry.tools():
-        if not registry.path(tool).exists() or registry.path(tool).read_text() != tool.text():
+        if content_of(registry.path(tool)) != file_content(tool):
             yield f"{registry.path(tool)} is not what the index holds"
     for file in home.glob("tools/*/*.py"):
         if not file.read_text().endswith(_END):

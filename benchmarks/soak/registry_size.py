@@ -1,4 +1,4 @@
-"""Look-ups in a registry of 10,000 tools, beside one of 100."""
+"""Look-ups and promotions in a registry of 10,000 tools, beside one of 100."""
 
 import statistics
 import time
@@ -8,7 +8,7 @@ from unittest import mock
 
 from benchmarks.soak.registry import code_of, promote
 from sandsmith.core.config.schema import Config
-from sandsmith.registry import Registry, ToolSpec
+from sandsmith.registry import Registry, Tool, ToolSpec
 from sandsmith.registry.index import transaction
 
 SMALL, LARGE, ROUNDS = 100, 10_000, 2000
@@ -20,20 +20,26 @@ LOOK_UPS = {
 }
 
 
+def _tool(name):
+    spec = ToolSpec(name=name, description="d", signature=name, operation="o")
+    facts = {"origin": "model:none", "question": "q", "created": "2026-01-01T00:00:00+00:00"}
+    tool = Tool(name=name, version=1, status="active", spec=spec, code=code_of(name), **facts)
+    return tool, tool.text().encode()
+
+
 def _filled(home, count):
-    registry = Registry(Config(home=home))
-    # One transaction, with no syncing and no listing, or this would take an hour.
+    registry, names = Registry(Config(home=home)), [f"tool_{n}" for n in range(count)]
+    # One transaction, with no syncing, or this would take many minutes.
     with (
         transaction(home / "registry/tools.index.sqlite", write=True) as index,
         mock.patch("sandsmith.registry.store.transaction", return_value=nullcontext(index)),
         mock.patch("os.fsync"),
-        mock.patch.object(Registry, "_write_listing"),
     ):
-        for name in map("tool_{}".format, range(count)):
-            spec = ToolSpec(name=name, description="d", signature=name, operation="o")
-            tool = registry.move(registry.draft(spec, code_of(name), "model:none", "q"), "active")
-            registry.record_run(tool, Path(name))
-            registry.remember(name, "chosen")
+        tools = [_tool(name) for name in names]
+        registry.add(tools)
+        for tool, _ in tools:
+            registry.record_run(tool, Path(tool.name))
+            registry.remember(tool.name, "chosen")
     return registry
 
 
@@ -54,9 +60,10 @@ def look_ups(trial):
         small, large = (statistics.median(taken) * 1000 for taken in times)
         measured = f"{small:.3f} ms, and {large:.3f} ms with {sizes[1]:,}: {large / small:.2f}x"
         trial.expect(f"look-up {what}", measured, large <= 2 * small)
-    for registry, size in zip(registries, sizes, strict=True):
-        taken = [_seconds(promote, registry, n, n, clock=time.process_time) for n in "abcde"]
-        trial.note(
-            f"processor time of a promotion among {size:,}",
-            f"{statistics.median(taken) * 1000:.0f} ms",
-        )
+    times = ([], [])
+    for name in "abcdefghi":
+        for registry, taken in zip(registries, times, strict=True):
+            taken.append(_seconds(promote, registry, name, name, clock=time.process_time))
+    small, large = (statistics.median(taken) * 1000 for taken in times)
+    measured = f"{small:.0f} ms, and {large:.0f} ms with {sizes[1]:,}: {large / small:.1f}x"
+    trial.expect("processor time of a promotion", measured, large <= 5 * small)

@@ -1,5 +1,6 @@
 """The SQLite index: its format, and transactions on it."""
 
+import json
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from sandsmith.core.errors import ConfigError
+from sandsmith.registry.records import Tool
 
 # Entry N takes the index from format N to N + 1. A released entry never changes.
 _MIGRATIONS = (
@@ -47,6 +49,16 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
             f"Cannot use the registry {path}: {error}. Nothing in it was changed. Check its "
             "permissions and the free space, or point paths.registry elsewhere."
         ) from error
+
+
+def select_tools(index: sqlite3.Connection, clause: str, *values: object) -> list[Tool]:
+    rows = index.execute(f"SELECT record FROM tools WHERE {clause} ORDER BY name, version", values)
+    return [Tool.model_validate(json.loads(record)) for (record,) in rows]
+
+
+def insert_tool(index: sqlite3.Connection, tool: Tool) -> None:
+    row = (tool.name, tool.version, tool.status, tool.spec.signature, json.dumps(tool.model_dump()))
+    index.execute("INSERT OR REPLACE INTO tools VALUES (?, ?, ?, ?, ?)", row)
 
 
 def set_aside_if_damaged(path: Path) -> Path | None:

@@ -8,8 +8,8 @@ import itertools
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,14 @@ from typing import Any
 from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import ConfigError, InputError, did_you_mean
 from sandsmith.core.events import report_warning
+from sandsmith.registry.conflicts import objection
 from sandsmith.registry.files import why_unwritable, write_atomically
-from sandsmith.registry.index import set_aside_if_damaged, transaction
+from sandsmith.registry.folders import content_of, file_name, files_in, keep_other_file
+from sandsmith.registry.index import insert_tool, select_tools, set_aside_if_damaged, transaction
 from sandsmith.registry.listing import listed, write_listing
 from sandsmith.registry.records import Status, Tool, ToolSpec
 from sandsmith.registry.strays import strays
-from sandsmith.registry.tool_file import FILE_NAME, digest, encoded, file_content, same_code
+from sandsmith.registry.tool_file import digest, encoded, file_content
 
 _LEAST_LIKENESS = 65
 _LIVE = ("draft", "staged", "active")
@@ -61,29 +63,29 @@ class Registry:
         with transaction(self._index) as index:
             known = set(index.execute("SELECT name, version FROM tools"))
         folder = self._config.path("active_dir")
-        return sorted(folder / f"{n}_v{v}.py" for n, v in _files_in(folder) if (n, v) not in known)
+        return sorted(folder / file_name(*key) for key in files_in(folder) if key not in known)
 
     def path(self, tool: Tool) -> Path:
-        return self._config.path(f"{tool.status}_dir") / f"{tool.name}_v{tool.version}.py"
+        return self._config.path(f"{tool.status}_dir") / file_name(tool.name, tool.version)
 
     def tools(self, status: Status | None = None) -> list[Tool]:
         with transaction(self._index) as index:
-            return _select(index, "status = coalesce(?, status)", status)
+            return select_tools(index, "status = coalesce(?, status)", status)
 
     def matching(self, signature: str) -> list[Tool]:
         """Return the active tools with a signature."""
         with transaction(self._index) as index:
-            return _select(index, "signature = ? AND status = 'active'", signature)
+            return select_tools(index, "signature = ? AND status = 'active'", signature)
 
     def versions(self, name: str) -> list[Tool]:
         with transaction(self._index) as index:
-            return _select(index, "name = ?", name)
+            return select_tools(index, "name = ?", name)
 
     def described_as(self, description: str) -> list[Tool]:
         """Return the active tools whose spec has this description."""
         with transaction(self._index) as index:
             clause = "status = 'active' AND json_extract(record, '$.spec.description') = ?"
-            return _select(index, clause, description)
+            return select_tools(index, clause, description)
 
     def near(self, question: str, most: int) -> list[Tool]:
         """Return the active, model-written tools whose own questions are most like this one."""
@@ -104,13 +106,15 @@ class Registry:
                 limit=most,
             )
             clause = "name = ? AND status = 'active'"
-            return [tool for _, _, name in found for tool in _select(index, clause, name)]
+            return [tool for _, _, name in found for tool in select_tools(index, clause, name)]
 
     def get(self, name: str, version: int | None = None) -> Tool:
         """Return a version of a tool: by default the active one, or else the latest."""
         with transaction(self._index) as index:
             clause = "name = ? AND version = coalesce(?, version)"
-            if found := _select(index, clause, name.encode(errors="replace").decode(), version):
+            if found := select_tools(
+                index, clause, name.encode(errors="replace").decode(), version
+            ):
                 return next((tool for tool in found if tool.status == "active"), found[-1])
             names = [row[0] for row in index.execute("SELECT DISTINCT name FROM tools")]
         if name in names:
@@ -122,7 +126,7 @@ class Registry:
     ) -> Tool:
         """Add a draft, or return the tool that already has this code for this purpose."""
         with self._writing() as index:
-            kin = _select(index, "signature = ?", spec.signature)
+            kin = select_tools(index, "signature = ?", spec.signature)
             for tool in kin:
                 # A recipe's code says all of what it does. A model's needs its spec beside it.
                 alike_in_purpose = tool.spec == spec or not origin.startswith("model:")
@@ -148,7 +152,7 @@ class Registry:
         """Advance a tool and return it as it now is. A new active version retires the last."""
         stale: list[Path] = []
         with self._writing() as index:
-            known = _select(index, "name = ? AND version = ?", tool.name, tool.version)
+            known = select_tools(index, "name = ? AND version = ?", tool.name, tool.version)
             current = known[0] if known else tool
             if _overtaken(current, status, tool.model_copy(update=changes)):
                 version = self._next_version(index, tool.name)
@@ -172,18 +176,24 @@ class Registry:
     def add(self, tools: Iterable[tuple[Tool, bytes]]) -> list[tuple[str, str]]:
         """Adopt tools with their files' content, and return an outcome and a reason for each.
 
-        An outcome is `imported`, `unchanged`, `superseded` or `conflict`. Only the first changes
-        anything.
+        An outcome is `imported`, `retired`, `unchanged`, `superseded` or `conflict`. Only the first
+        two change anything.
         """
         outcomes, stale = [], []
         with self._writing() as index:
             for tool, content in tools:
-                outcomes.append(self._objection(index, tool, content) or ("imported", ""))
-                if outcomes[-1][0] == "imported":
+                versions = select_tools(index, "name = ?", tool.name)
+                if tool.status == "retired" and self._was_moved(tool, versions):
+                    stale += self._retire(index, tool.name)
+                    outcomes.append(("retired", "Its file was moved to the retired tools."))
+                    continue
+                refusal = objection(tool, content, versions, self.path(tool))
+                outcomes.append(refusal or ("imported", ""))
+                if not refusal:
                     stale += self._retire(index, tool.name) if tool.status == "active" else []
-                    if _content(self.path(tool)) != content:
+                    if content_of(self.path(tool)) != content:
                         write_atomically(self.path(tool), content)
-                    _insert(index, tool)
+                    insert_tool(index, tool)
             self._write_listing(index)
         for path in stale:
             path.unlink(missing_ok=True)
@@ -261,9 +271,9 @@ class Registry:
         self, index: sqlite3.Connection, cutoff: datetime
     ) -> tuple[list[Tool], list[Path], bool]:
         """Return the old drafts, the stray files, and whether the listing is out of step."""
-        tools = {self.path(tool): tool for tool in _select(index, "1")}
+        tools = {self.path(tool): tool for tool in select_tools(index, "1")}
         old = [t for t in tools.values() if t.status == "draft" and t.created < cutoff.isoformat()]
-        folders = [self.listing.parent, *(self._config.path(f"{status}_dir") for status in _ORDER)]
+        folders = [self.listing.parent, *self._folders()]
         left = strays(folders, self._config.path("draft_dir"), tools, cutoff.timestamp())
         active = {(t.name, t.version) for t in tools.values() if t.status == "active"}
         return old, list(left), bool(tools) and listed(self.listing) != active
@@ -285,11 +295,16 @@ class Registry:
             return False
         return True
 
-    def _on_disk(self) -> set[tuple[str, int]]:
-        return {key for status in _ORDER for key in _files_in(self._config.path(f"{status}_dir"))}
+    def _was_moved(self, tool: Tool, versions: Iterable[Tool]) -> bool:
+        """Say whether this version is active in the index, though its file has left that folder."""
+        same = (known for known in versions if known.version == tool.version)
+        return any(known.status == "active" and not self.path(known).exists() for known in same)
+
+    def _folders(self) -> list[Path]:
+        return [self._config.path(f"{status}_dir") for status in _ORDER]
 
     def _free_name(self, index: sqlite3.Connection, wanted: str) -> str:
-        files = {name for name, _ in self._on_disk()}
+        files = {name for folder in self._folders() for name, _ in files_in(folder, wanted)}
         for name in itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2))):
             if index.execute("SELECT 1 FROM tools WHERE name = ?", (name,)).fetchone():
                 continue
@@ -303,44 +318,17 @@ class Registry:
 
     def _next_version(self, index: sqlite3.Connection, name: str) -> int:
         (last,) = index.execute("SELECT max(version) FROM tools WHERE name = ?", (name,)).fetchone()
-        folders = [self._config.path(f"{status}_dir") for status in _ORDER]
         for version in itertools.count((last or 0) + 1):
-            if not any((folder / f"{name}_v{version}.py").exists() for folder in folders):
+            if not any((folder / file_name(name, version)).exists() for folder in self._folders()):
                 break
         return version
 
     def _retire(self, index: sqlite3.Connection, name: str) -> list[Path]:
         """Retire a name's active version, and return the file to remove after the transaction."""
-        active = _select(index, "name = ? AND status = 'active'", name)
+        active = select_tools(index, "name = ? AND status = 'active'", name)
         for old in active:
             self._save(index, old, "retired")
         return [self.path(old) for old in active]
-
-    def _objection(
-        self, index: sqlite3.Connection, tool: Tool, content: bytes
-    ) -> tuple[str, str] | None:
-        """Say why a tool from a file is not to be added, if it is not."""
-        versions = _select(index, "name = ?", tool.name)
-        label, free = f"{tool.name} v{tool.version}", max((t.version for t in versions), default=0)
-        for known in versions:
-            if known.version == tool.version and same_code(known.code, tool.code):
-                return "unchanged", f"The registry has it, and it is {known.status}."
-            if known.version == tool.version:
-                return "conflict", (
-                    f"The registry has other code as {label}. To replace that, rename this file "
-                    f"{tool.name}_v{free + 1}.py; to keep both, give it another name."
-                )
-        for known in versions if tool.status == "active" else ():
-            if known.status == "active" and known.version > tool.version:
-                return "superseded", f"Version {known.version} is active."
-            if known.status == "active" and known.spec.signature != tool.spec.signature:
-                return "conflict", (
-                    f"The active {known.name} v{known.version} has another purpose. Retire it, or "
-                    "give this file another name."
-                )
-        if _content(self.path(tool)) not in (None, content):
-            return "conflict", f"{self.path(tool)} exists, with other content. Move one of the two."
-        return None
 
     def _save(
         self,
@@ -356,19 +344,20 @@ class Registry:
         edited = self.edited_text(tool) if tool.digest else None
         content = content if edited is None else encoded(edited)
         if not tool.digest or self.path(saved) != self.path(tool):
-            _keep_other_file(self.path(saved), content)
+            keep_other_file(self.path(saved), content)
         write_atomically(self.path(saved), content)
         if status == "rejected":
             report = self.path(saved).with_suffix(".report.json")
             write_atomically(report, json.dumps({"format": 1, **saved.report}, indent=2))
-        _insert(index, saved)
+        insert_tool(index, saved)
         return saved
 
     def _write_listing(self, index: sqlite3.Connection) -> None:
         def describe(name: str, version: int) -> dict[str, Any]:
-            return self.summary(_select(index, "name = ? AND version = ?", name, version)[0])
+            return self.summary(select_tools(index, "name = ? AND version = ?", name, version)[0])
 
-        active = sorted(index.execute("SELECT name, version FROM tools WHERE status = 'active'"))
+        query = "SELECT name, version FROM tools WHERE status = 'active' ORDER BY name"
+        active = index.execute(query).fetchall()
         write_listing(self.listing, self._config.path("active_dir"), active, describe)
 
     def summary(self, tool: Tool) -> dict[str, Any]:
@@ -382,11 +371,6 @@ class Registry:
         }
 
 
-def _select(index: sqlite3.Connection, clause: str, *values: object) -> list[Tool]:
-    rows = index.execute(f"SELECT record FROM tools WHERE {clause} ORDER BY name, version", values)
-    return [Tool.model_validate(json.loads(record)) for (record,) in rows]
-
-
 def _purpose(spec: ToolSpec) -> object:
     return [value for value, _ in spec.slots] or spec.defaults()
 
@@ -398,34 +382,6 @@ def _overtaken(current: Tool, status: Status, wanted: Tool) -> bool:
     if (status, current.status) == ("staged", "rejected"):
         return True
     return (wanted.code, wanted.second_program) != (current.code, current.second_program)
-
-
-def _insert(index: sqlite3.Connection, tool: Tool) -> None:
-    row = (tool.name, tool.version, tool.status, tool.spec.signature, json.dumps(tool.model_dump()))
-    index.execute("INSERT OR REPLACE INTO tools VALUES (?, ?, ?, ?, ?)", row)
-
-
-def _files_in(folder: Path) -> Iterator[tuple[str, int]]:
-    """Yield the name and version of each tool file."""
-    with suppress(OSError):
-        for found in filter(None, map(FILE_NAME.fullmatch, os.listdir(folder))):
-            yield found[1], int(found[2])
-
-
-def _content(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except OSError:
-        return None
-
-
-def _keep_other_file(path: Path, content: bytes) -> None:
-    """Copy aside other code that has appeared where a tool's file is to go."""
-    there = _content(path)
-    if there and not same_code(there.decode(errors="replace"), content.decode(errors="replace")):
-        kept = path.with_name(f"{path.stem}_kept_{digest(there)[:8]}.py")
-        write_atomically(kept, there)
-        report_warning(f"{path} held code that is not in the index. It is now {kept}.")
 
 
 def _now() -> str:

@@ -32,6 +32,15 @@ def registry(tmp_path):
     return Registry(Config(home=tmp_path / "home"))
 
 
+def test_a_promotion_reads_no_other_tools_record(registry, monkeypatch):
+    for name in "abc":
+        activate(registry, name)
+    described, summary = [], registry.summary
+    monkeypatch.setattr(registry, "summary", lambda tool: described.append(tool) or summary(tool))
+    assert [activate(registry, "d")] == described
+    assert json.loads(registry.listing.read_text())["tools"] == [*map(summary, registry.tools())]
+
+
 MOVES = st.sampled_from(["draft", "staged", "active", "rejected", "retired"])
 
 

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -86,18 +88,27 @@ def test_an_answer_is_kept_where_nothing_can_be_written(desk):
     assert "left no output file" in ran.warnings[0]
 
 
-@pytest.mark.skipif(os.name != "posix" or os.geteuid() == 0, reason="root may write anywhere")
-def test_a_registry_without_write_permission_serves_its_tools(desk):
+def test_a_home_without_write_permission_serves_its_tools(desk):
     first = desk.ask("Mean height")
-    folders = [desk.home / "registry", desk.home / "tools/active"]
-    for path in [*snapshot(folders[0]), *folders]:
-        path.chmod(0o555)
+    paths = [desk.home, *desk.home.rglob("*")]
+    places = {"SANDSMITH_HOME": str(desk.home), "SANDSMITH_PATHS__SANDBOX_WORKSPACE": "boxes"}
+    as_a_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    command = [*as_a_user, sys.executable, "-m", "sandsmith", "tools", "run", first.tool.name]
     try:
-        assert desk.run(first.tool.name).result == desk.ask("Mean height").result == first.result
-        assert "read-only" in desk.ask("Median height").errors[0]
+        for path in paths:
+            path.chmod(0o555)
+        done = subprocess.run(
+            [*command, "orchard.csv", "--json"],
+            env={**os.environ, **places},
+            capture_output=True,
+            text=True,
+        )
     finally:
-        for folder in folders:
-            folder.chmod(0o755)
+        for path in paths:
+            path.chmod(0o755)
+    assert done.returncode == 0, done.stderr
+    answer = json.loads(done.stdout)
+    assert (answer["result"], answer["output_path"]) == (first.result, None)
 
 
 def test_a_hand_written_file_becomes_a_tool(desk, trees):
@@ -114,6 +125,17 @@ def test_a_recipe_that_was_edited_in_review_loses_its_trust(desk):
     shutil.rmtree(desk.home / "registry")
     assert adopt(desk) == {path.name: "imported"}
     assert desk.run(first.name).trust == "checked"
+
+
+def test_a_tool_that_a_colleague_retired_is_retired_here(desk):
+    path = desk.registry.path(activate(desk.registry, code=TALLEST))
+    retired = desk.home / "tools/retired" / path.name
+    retired.parent.mkdir()
+    shutil.copy(path, retired)  # as a kill during a move might leave it
+    assert (adopt(desk), desk.statuses()) == ({path.name: "unchanged"}, ["active"])
+    path.unlink()
+    assert (adopt(desk), desk.statuses()) == ({path.name: "retired"}, ["retired"])
+    assert (path.exists(), retired.exists()) == (False, True)
 
 
 def test_each_file_gets_its_own_outcome_and_none_is_changed(desk):
