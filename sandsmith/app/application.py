@@ -18,6 +18,7 @@ from sandsmith.core.config.loading import config_from, load_config
 from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import ConfigError, InputError
 from sandsmith.core.loop_thread import LoopThread
+from sandsmith.core.run_ids import running
 from sandsmith.core.sandbox import Functions, Sandbox, SandboxBackend
 from sandsmith.plugins.manager import Plugins
 
@@ -88,14 +89,15 @@ class Runtime:
 
         inputs = {"user_query": question, "data_path": data, "fresh": fresh, "notes": notes}
         inputs["earlier"] = earlier and earlier.model_dump()
-        with self._job_group.job():
-            if answer := await repeated(self.parts, inputs):
-                return answer
-            from langsmith import tracing_context
+        with self._job_group.job(), running("ask") as run:
+            if (answer := await repeated(self.parts, inputs)) is None:
+                from langsmith import tracing_context
 
-            # LangSmith's variables, set for some other program, must not send it the user's data.
-            with tracing_context(enabled=False):
-                return answer_from(await self.ask_graph.ainvoke(inputs))
+                # LangSmith's variables, set for another program, must not send it the user's data.
+                with tracing_context(enabled=False):
+                    answer = answer_from(await self.ask_graph.ainvoke(inputs))
+            run.status = answer.status
+        return answer
 
     async def open_sandbox(
         self, mode: str | None, overrides: Mapping[str, Any], functions: Functions | None = None

@@ -17,7 +17,7 @@ from sandsmith.workflows.validation import STATIC_CHECKS, check, configured_vali
 
 @dataclass(frozen=True)
 class Imported:
-    """What became of a file: `imported`, `unchanged`, `superseded`, `conflict` or `invalid`."""
+    """What became of a file: one of the outcomes of `Registry.add`, or `invalid`."""
 
     file: Path
     outcome: str

@@ -7,6 +7,7 @@ from contextlib import ExitStack, asynccontextmanager
 from typing import IO, Any
 
 from sandsmith.core.errors import InputError, did_you_mean
+from sandsmith.core.run_ids import running
 from sandsmith.registry import Parameter, Registry, Tool
 from sandsmith.tables.layout import reading
 from sandsmith.workflows.ask import results
@@ -51,10 +52,12 @@ async def run_tool(parts: Parts, name: str, data: Data, given: Mapping[str, Any]
             return "execute", ""
         return "project", job.end("failed", job.warnings.pop())
 
-    async with _context(parts) as context:
-        context.keep(job, await asyncio.to_thread(_open, parts, job, data))
-        await _execute_after(check, context, job)
-    return results.package(parts, job)
+    with running("tool") as run:
+        async with _context(parts) as context:
+            context.keep(job, await asyncio.to_thread(_open, parts, job, data))
+            await _execute_after(check, context, job)
+        run.status = job.status
+        return results.package(parts, job)
 
 
 async def repeated(parts: Parts, inputs: Mapping[str, Any]) -> Answer | None:
