@@ -3,6 +3,7 @@
 import re
 import shutil
 from dataclasses import dataclass
+from keyword import iskeyword
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,13 +18,21 @@ _LONGEST_NAME = 40
 
 @dataclass(frozen=True)
 class _Shape:
-    """What differs between the kinds. `part` names both the module and the suite's fixture."""
+    """What differs between the kinds.
+
+    Attributes:
+        part: The name of the module, and of the suite's fixture.
+        suite: The kind's conformance suite. Without one, the package gets tests of its own.
+        setting: The line of `sandsmith.yaml` that selects the plugin, if one is needed.
+        command: A command that uses a plugin which needs no setting.
+    """
 
     kind: Kind
     part: str
-    suite: str
     summary: str
-    setting: str
+    suite: str = ""
+    setting: str = ""
+    command: str = ""
 
 
 _SHAPES = {
@@ -32,23 +41,53 @@ _SHAPES = {
         _Shape(
             "sandbox",
             "backend",
-            "SandboxSuite",
             "Runs code in Linux namespaces made by unshare",
-            'sandbox: {{mode: "{name}"}}',
+            suite="SandboxSuite",
+            setting='sandbox: {{mode: "{name}"}}',
         ),
         _Shape(
             "model",
             "provider",
-            "ModelProviderSuite",
             "Repeats the last message",
-            'llm: {{models: {{reasoning: "{name}"}}}}',
+            suite="ModelProviderSuite",
+            setting='llm: {{models: {{reasoning: "{name}"}}}}',
         ),
         _Shape(
             "validator",
             "validator",
-            "ValidatorSuite",
             "Objects to a bare except",
-            'validation: {{extra_validators: ["{name}"]}}',
+            suite="ValidatorSuite",
+            setting='validation: {{extra_validators: ["{name}"]}}',
+        ),
+        _Shape(
+            "recipe",
+            "recipe",
+            "Coefficient of variation",
+            command='sandsmith ask "Coefficient of variation of revenue" sales.csv',
+        ),
+        _Shape(
+            "reader",
+            "reader",
+            "Reads takings as the total revenue",
+            command="sandsmith ask Takings sales.csv",
+        ),
+        _Shape(
+            "source",
+            "source",
+            "Serves a sample table of sales",
+            command='sandsmith ask "Total revenue by region" {name}://sales',
+        ),
+        _Shape(
+            "project",
+            "project",
+            "Builds POSIX shell scripts",
+            command='sandsmith build "A script that greets" --kind {name} --out greeter',
+        ),
+        _Shape(
+            "listener",
+            "listener",
+            "Counts sandbox calls by their outcome",
+            setting='listeners: {{enabled: ["{name}"]}}',
         ),
     )
 }
@@ -56,10 +95,12 @@ _SHAPES = {
 
 @dataclass(frozen=True)
 class NewPlugin:
-    """Where a package was written, and the line of `sandsmith.yaml` that selects it."""
+    """Where a package was written, and either the setting that selects it or a command to try."""
 
     folder: Path
     setting: str
+    command: str
+    has_suite: bool
 
 
 def write_plugin(kind: str, name: str, parent: Path, installed: Plugins) -> NewPlugin:
@@ -72,10 +113,14 @@ def write_plugin(kind: str, name: str, parent: Path, installed: Plugins) -> NewP
             f"'{name}' cannot name a plugin. Use up to {_LONGEST_NAME} lower-case letters, digits "
             "and single hyphens, starting with a letter, as in my-cloud."
         )
-    if name in installed.names(shape.kind) or (kind, name) == ("sandbox", "auto"):
+    # A recipe is announced under the name of its function.
+    announced = name.replace("-", "_") if kind == "recipe" else name
+    is_reserved = {"sandbox": name == "auto", "recipe": iskeyword(name) or name == "run"}
+    if announced in installed.names(shape.kind) or is_reserved.get(kind):
         raise InputError(f"The {kind} name '{name}' is taken. Choose another.")
-    made = NewPlugin(parent / f"sandsmith-{name}", shape.setting.format(name=name))
-    files = _render(shape, name, made.setting)
+    setting, command = (text.format(name=name) for text in (shape.setting, shape.command))
+    made = NewPlugin(parent / f"sandsmith-{name}", setting, command, bool(shape.suite))
+    files = _render(shape, name, announced, made)
     created = False
     try:
         made.folder.mkdir(parents=True)
@@ -92,7 +137,7 @@ def write_plugin(kind: str, name: str, parent: Path, installed: Plugins) -> NewP
     return made
 
 
-def _render(shape: _Shape, name: str, setting: str) -> dict[str, str]:
+def _render(shape: _Shape, name: str, announced: str, made: NewPlugin) -> dict[str, str]:
     module = f"sandsmith_{name.replace('-', '_')}"
     words = "".join(word.capitalize() for word in re.split("[-_]", name))
     # "Plugin" keeps a name such as `sandbox` or `model` from shadowing the class it inherits.
@@ -102,7 +147,9 @@ def _render(shape: _Shape, name: str, setting: str) -> dict[str, str]:
         "name": name,
         "module": module,
         "cls": cls,
-        "setting": setting,
+        "announced": announced,
+        "setting": made.setting,
+        "command": made.command,
         "hook": HOOKS[shape.kind],
         "contract": CONTRACT_VERSION,
     }
@@ -111,8 +158,11 @@ def _render(shape: _Shape, name: str, setting: str) -> dict[str, str]:
         "README.md": "README.md",
         f"{module}/__init__.py": "hook.py",
         f"{module}/{shape.part}.py": f"{shape.part}.py",
-        "tests/test_conformance.py": "conformance.py",
     }
+    if shape.suite:
+        templates["tests/test_conformance.py"] = "conformance.py"
+    else:
+        templates[f"tests/test_{shape.part}.py"] = f"test_{shape.part}.py"
     jinja = Environment(
         loader=PackageLoader(__name__),
         undefined=StrictUndefined,

@@ -83,6 +83,18 @@ def test_a_new_validator(shell):
     assert "except Exception:" in "".join(source.read_text() for source in sources)
 
 
+def test_the_kinds_without_a_suite_pass_their_own_tests(shell):
+    kinds = ("recipe", "reader", "source", "project", "listener")
+    for kind in kinds:
+        shell("sandsmith", "new-plugin", kind, f"my-{kind}")
+    folders = [f"./sandsmith-my-{kind}" for kind in kinds]
+    shell("pip", "install", *folders)
+    listed = json.loads(shell("sandsmith", "plugins", "--load", "--json"))
+    usable = {row["package"] for row in listed if row["problem"] is None}
+    assert usable >= {f"sandsmith-my-{kind}" for kind in kinds}
+    assert "7 passed" in shell("pytest", *folders)
+
+
 def test_the_tutorials_backend(shell):
     shell("pip", "install", EXAMPLE)
     report = json.loads(shell("sandsmith", "conformance", "sandbox", "bubblewrap", "--json"))

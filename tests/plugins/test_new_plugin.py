@@ -1,4 +1,5 @@
 import json
+import shlex
 import tomllib
 from pathlib import Path
 
@@ -7,6 +8,10 @@ import yaml
 
 from sandsmith.core.config.loading import validate
 from sandsmith.core.config.schema import Config
+from sandsmith.plugins.manager import HOOKS
+
+TOTALS = {"operation": "aggregate", "metrics": ["sum of revenue"], "group_by": ["region"]}
+REGIONS = [("north", 160), ("south", 80)]
 
 
 @pytest.mark.parametrize(
@@ -32,6 +37,45 @@ def test_the_package_works_as_written(cli, install, monkeypatch, kind, name, onl
     assert json.loads(result.stdout)["passed"] > 0
 
 
+def test_every_kind_can_be_written(cli):
+    for kind in HOOKS:
+        assert cli("new-plugin", kind, f"a-{kind}").exit_code == 0
+
+
+@pytest.fixture
+def written(cli, install, monkeypatch):
+    """Write and install a plugin. Return the words of the command that it suggests."""
+
+    def written(kind):
+        made = json.loads(cli("new-plugin", kind, "my-own", "--json").stdout)
+        monkeypatch.syspath_prepend(made["path"])
+        install("my-own")
+        Path("sandsmith.yaml").write_text(made["setting"])
+        return shlex.split(made["command"])[1:]
+
+    return written
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply", "result"),
+    [
+        ("recipe", {"operation": "my_own", "column": "revenue"}, {"coefficient_of_variation": 0.5}),
+        ("reader", {"operation": "aggregate", "metrics": ["sum of revenue"]}, {"sum_revenue": 12}),
+        ("source", TOTALS, {"groups": [{"region": r, "sum_revenue": n} for r, n in REGIONS]}),
+    ],
+)
+def test_the_suggested_question_is_answered(cli, written, kind, reply, result):
+    Path("sales.csv").write_text("revenue\n2\n4\n6\n")
+    Path("replies.json").write_text(json.dumps([reply]))
+    asked = cli(*written(kind), "--model", "scripted:replies.json", "--json")
+    assert json.loads(asked.stdout).get("result") == result, asked.output
+
+
+def test_a_new_listener_hears(cli, written):
+    written("listener")
+    assert "Sandbox calls: 1 error" in cli("run", "-c", "1 / 0").stderr
+
+
 @pytest.mark.parametrize(
     ("kind", "name", "message"),
     [
@@ -43,6 +87,8 @@ def test_the_package_works_as_written(cli, install, monkeypatch, kind, name, onl
         ("model", "x" * 300, "cannot name a plugin"),
         ("model", "ollama", "is taken"),
         ("sandbox", "auto", "is taken"),
+        ("recipe", "t-test", "is taken"),
+        ("recipe", "class", "is taken"),
     ],
 )
 def test_bad_arguments_write_nothing(cli, kind, name, message):
