@@ -149,7 +149,10 @@ def test_the_block_agrees_with_the_code(block):
 
 
 @pytest.mark.parametrize(("page", "marker"), list(runs()))
-def test_the_page_runs(page, marker, tmp_path):
+def test_the_page_runs(page, marker, tmp_path, monkeypatch):
+    if marker == "docker":  # the test engine has a base image of its own, and no registry
+        options = os.environ["SANDSMITH_TEST_DOCKER_OPTIONS"]
+        monkeypatch.setenv("SANDSMITH_SANDBOX__BACKENDS__DOCKER", options)
     run_blocks(PAGES[page], marker, tmp_path)
 
 

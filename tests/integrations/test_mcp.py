@@ -44,6 +44,7 @@ def prepare(folder, replies=(AVERAGE_PLAN,)):
     (folder / "data/link.csv").symlink_to("../outside.csv")
     config = {
         "home": str(folder / "home"),
+        "audit": {"file": str(folder / "audit.jsonl")},
         "llm": {"models": {"reasoning": "scripted"}, "options": {"scripted": {"replies": replies}}},
         "sandbox": {"mode": "subprocess", "preload": ["pandas"]},
     }
@@ -276,7 +277,7 @@ def test_cancelling_a_question_drops_its_model_request(tmp_path):
     asyncio.run(main())
 
 
-def test_files_and_images_cross_the_interpreter(url):
+def test_files_and_images_cross_the_interpreter(url, folder):
     image = (
         "class A:\n  def _repr_png_(self): return b'\\x89PNG\\r\\n\\x1a\\n'\ndisplay(*[A()] * 9)"
     )
@@ -290,6 +291,7 @@ def test_files_and_images_cross_the_interpreter(url):
     assert read == repr(LAKES)
     assert [block.type for block in shown.content] == ["text", *["image"] * 8]
     assert "first 8 figures" in shown.content[0].text
+    assert "open('lakes.csv').read()" in (folder / "audit.jsonl").read_text()
 
 
 @pytest.mark.parametrize(

@@ -167,6 +167,16 @@ def test_a_workflow_runs_in_its_own_sandbox(configure, cli, question):
     assert {(r["backend"], r["limits"]["timeout_seconds"]) for r in opened} == {("subprocess", 77)}
 
 
+def test_a_resumed_run_keeps_its_profile(configure, cli):
+    configure("{sandbox: {preload: []}, profiles: {ci: {audit: {file: audit.jsonl}}}}")
+    Path("replies.json").write_text(json.dumps([{"steps": ["Print."]}]))
+    stopped = cli("plan", "Print.", "--model", "scripted:replies.json", "--profile", "ci")
+    (run,) = re.findall(r"--resume (\S+)", stopped.stderr)
+    Path("replies.json").write_text(json.dumps(["print(6 * 7)", "It is 42."]))
+    assert cli("plan", "--resume", run).exit_code == 0
+    assert "print(6 * 7)" in Path("audit.jsonl").read_text()
+
+
 def test_a_hyphenated_plugin_is_configured_from_a_shell(configure, monkeypatch):
     monkeypatch.setenv("SANDSMITH_LLM__OPTIONS__OPENAI_COMPATIBLE__CONTEXT_TOKENS", "9000")
     runtime = Runtime(load_config())

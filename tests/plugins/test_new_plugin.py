@@ -11,6 +11,7 @@ from sandsmith.core.config.schema import Config
 from sandsmith.plugins.manager import HOOKS
 
 TOTALS = {"operation": "aggregate", "metrics": ["sum of revenue"], "group_by": ["region"]}
+CHOSEN = {"operation": "my_own", "columns": {"column": "revenue"}}
 REGIONS = [("north", 160), ("south", 80)]
 
 
@@ -59,12 +60,16 @@ def written(cli, install, monkeypatch):
 @pytest.mark.parametrize(
     ("kind", "reply", "result"),
     [
-        ("recipe", {"operation": "my_own", "column": "revenue"}, {"coefficient_of_variation": 0.5}),
+        ("recipe", {"recipe": CHOSEN}, {"coefficient_of_variation": 0.5}),
         ("reader", {"operation": "aggregate", "metrics": ["sum of revenue"]}, {"sum_revenue": 12}),
         ("source", TOTALS, {"groups": [{"region": r, "sum_revenue": n} for r, n in REGIONS]}),
     ],
 )
 def test_the_suggested_question_is_answered(cli, written, kind, reply, result):
+    if kind == "recipe":  # the model is to choose it
+        Path(".env").write_text(
+            "SANDSMITH_PLUGINS__DISABLED=rules\nSANDSMITH_ASK__MODEL_SIZE=capable"
+        )
     Path("sales.csv").write_text("revenue\n2\n4\n6\n")
     Path("replies.json").write_text(json.dumps([reply]))
     asked = cli(*written(kind), "--model", "scripted:replies.json", "--json")
