@@ -53,7 +53,6 @@ make_cgroups() {
     echo "$parent/$name" >>"$list"
     case $controllers in
       cpuset) for file in cpus mems; do cat "$parent/cpuset.$file" >"$parent/$name/cpuset.$file"; done ;;
-      cpu) echo 6144 >"$parent/$name/cpu.shares" ;; # or all of it would count as one process
       memory) echo 10G >"$parent/$name/memory.limit_in_bytes" ;;
       pids) echo 8192 >"$parent/$name/pids.max" ;;
     esac

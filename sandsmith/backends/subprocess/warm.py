@@ -13,7 +13,7 @@ from typing import Any
 
 from sandsmith.backends.subprocess.runtime import direct
 from sandsmith.core.errors import ServiceError
-from sandsmith.core.guest.connection import GuestConnection
+from sandsmith.core.guest.connection import GuestConnection, write_if_idle
 from sandsmith.core.loop_thread import in_thread
 
 _START_SECONDS = 180
@@ -145,6 +145,9 @@ class _Fork(GuestConnection):
     async def send(self, data: bytes) -> None:
         self._writer.write(data)
         await self._writer.drain()
+
+    def send_nowait(self, data: bytes) -> bool:
+        return write_if_idle(self._writer, data)
 
     async def receive(self) -> bytes:
         return await self._reader.read(1 << 20)

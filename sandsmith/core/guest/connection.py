@@ -46,6 +46,14 @@ class GuestConnection(ABC):
         return ""
 
 
+def write_if_idle(writer: asyncio.StreamWriter, data: bytes) -> bool:
+    """Do `send_nowait` on a stream. One that has a backlog refuses, so the backlog is bounded."""
+    if writer.is_closing() or writer.transport.get_write_buffer_size():
+        return False
+    writer.write(data)
+    return True
+
+
 class GuestProcess(GuestConnection):
     """A guest behind a local command, such as `bwrap ... python` or `ssh HOST python`."""
 
@@ -95,6 +103,10 @@ class GuestProcess(GuestConnection):
         assert self._process.stdin
         self._process.stdin.write(data)
         await self._process.stdin.drain()
+
+    def send_nowait(self, data: bytes) -> bool:
+        assert self._process.stdin
+        return write_if_idle(self._process.stdin, data)
 
     async def receive(self) -> bytes:
         assert self._process.stdout
