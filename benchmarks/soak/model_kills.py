@@ -20,8 +20,8 @@ from tests.models.test_real_servers import free_port
 
 ASK = ("ask", "What is the mean height?", "../orchard.csv", "--json")
 EMBEDDED = ("--model", f"embedded:{SMALLEST_MODEL}")
-# The model chooses an intent after `read`, and writes code after `spec`.
-_STEPS = ("read", "spec")
+# The model is first called after `read`, and writes code after `gap_check`.
+_STEPS = ("read", "gap_check")
 
 
 def _config(retries=3):

@@ -26,7 +26,7 @@ _KEYS = "status error type message traceback value displays exit_code errno reas
 WORDS = [
     *(f'"{key}":'.encode() for key in [*_KEYS.split(), "state_lost", "out_of_memory"]),
     *(LOOP, b"\n!", b"\xf5\x01", b"[", b"[]", b"{}", b"null", b"true", b"NaN", b'"ok"', b"\\ud800"),
-    *(b"\n%c1" % (96 + kind) for kind in range(1, 16)),
+    *(b"\n%c1" % (96 + kind) for kind in range(1, frames.LAST + 1)),
 ]
 _PATHS = ("a", "b.py", "a/b", "d/e/f", ".", "d/", "\ud800", "x" * 300)
 _LOOP = asyncio.new_event_loop()
@@ -38,6 +38,7 @@ def seeds():
         b"\x00\nk1out\xc3\nl1err\nm1" + report + b'\nn1{"status":"ok","exit_code":0}',
         b'\x0a\nj1data\nn1{"errno":"ENOENT","reason":"gone"}',
         b"\x0e\nn1",
+        b'\x00\ny1["echo",[1],{}]\ny2["echo",[],{"number":"x"}]\nn1',
         b"\x01\nd1a\nj1data\nf1\ne2a\ng2\n!\xf5\x01\x08\0\0\0\0\0\0\0\0",
     ]
 
@@ -49,7 +50,8 @@ def check(data):
         if line.startswith(b"!"):
             stream += line[1:]
         elif len(line) > 1:
-            kind, call, payload = line[0] % 16, line[1] % 4, line[2:]
+            kinds = 16 if outgoing else 48  # of the host's frames, only transfers are tried
+            kind, call, payload = line[0] % kinds, line[1] % 4, line[2:]
             if outgoing and kind in (frames.WRITE, frames.READ):
                 path = _PATHS[sum(payload[:1]) % len(_PATHS)]
                 amounts = dict.fromkeys(("size", "limit"), sum(payload[1:3]))
@@ -81,6 +83,10 @@ class _Recording(GuestConnection):
         self.destroyed += 1
 
 
+def _echo(number: int) -> int:
+    return number
+
+
 async def _to_host(pieces, request):
     connection = _Recording(pieces)
     box = GuestSandbox(Session(connection, lambda _: None), SandboxSpec(output_limit_kb=1))
@@ -91,6 +97,8 @@ async def _to_host(pieces, request):
         lambda: box.write("a", b""),
     )
     async with asyncio.timeout(60), box:
+        if request == 0:
+            await box.expose({"echo": _echo})
         try:
             result = await calls[request]()
         except SandboxFileError:
