@@ -26,7 +26,7 @@ from sandboxes import judge, missed, show
 ROOT = Path(__file__).parents[1]
 
 
-def ask_once(model, folder):
+def ask_once(model, folder, sandbox):
     """Answer in a new application, with an empty registry and no container ready."""
     import sandsmith
     from sandsmith.backends.docker.backend import DockerBackend
@@ -37,7 +37,7 @@ def ask_once(model, folder):
     config = {
         "home": folder / "home",
         "llm": {"models": {"reasoning": "m", "coding": "m"}, "base_url": f"{model.url}/v1"},
-        "sandbox": {"mode": "docker", "options": docker_options()},
+        "sandbox": sandbox,
     }
     counting = patch.object(DockerBackend, "open", autospec=True, side_effect=DockerBackend.open)
     with counting as opened, sandsmith.Sandsmith(config) as app:
@@ -52,11 +52,15 @@ def serve():
     """Answer once for each line of input, with the code of the current folder."""
     from tests.batch.support import Model
 
+    def answer(**sandbox):
+        with tempfile.TemporaryDirectory() as folder:
+            print(json.dumps(ask_once(model, Path(folder), sandbox)), flush=True)
+
     with closing(Model()) as model:
         model.seconds = 0
+        answer(mode="subprocess")  # which pays for the host's imports
         for _ in sys.stdin:
-            with tempfile.TemporaryDirectory() as folder:
-                print(json.dumps(ask_once(model, Path(folder))), flush=True)
+            answer(mode="docker", options=docker_options())
 
 
 def compare(before, rounds):
@@ -73,6 +77,8 @@ def compare(before, rounds):
                 text=True,
             )
             servers[name] = stack.enter_context(server)
+        for server in servers.values():
+            server.stdout.readline()
         for _ in range(rounds):
             for name, server in servers.items():
                 print(file=server.stdin, flush=True)
