@@ -114,8 +114,6 @@ webbrowser.open_new_tab("page.html")
 
 @pytest.mark.slow
 def test_plotly_and_altair_show_their_figures(box):
-    pytest.importorskip("plotly")
-    pytest.importorskip("altair")
     code = "import plotly.express as px; px.bar({'a': [1], 'b': [2]}, 'a', 'b', title='T').show()"
     (shown,) = box.run(code).displays
     assert shown["text/plain"] == "Figure\n  bar plot, title 'T', x 'a', y 'b'"

@@ -34,6 +34,15 @@ def test_open_files_come_back_at_their_positions(box):
         box.restore(saved)
 
 
+def test_the_current_folder_comes_back_after_it_was_removed(box):
+    box.write("inner/file", b"kept")
+    box.run("import os, shutil; os.chdir('inner')")
+    saved = box.snapshot()
+    assert box.run("os.chdir('..'); shutil.rmtree('inner')").status == "ok"
+    box.restore(saved)
+    assert box.run("open('file').read()").value == "'kept'"
+
+
 def test_a_database_on_disk_and_a_memory_map_are_rolled_back(box):
     box.write("bytes", bytes(4096))
     value(box, "import mmap, sqlite3; db = sqlite3.connect('db'); db.execute('create table t(n)')")

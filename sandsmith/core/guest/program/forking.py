@@ -58,9 +58,12 @@ class Channel:
         seed = random.getstate() if random else None  # each fork seeds it afresh
         opened = _open_descriptors()
         files = _regular_files(opened)
+        folder = _current_folder()
         if restored := self._split(detach=True):
             _disconnect(opened)
             self._stay_paused()
+            with contextlib.suppress(OSError):  # the restore may have made the folder anew
+                os.chdir(folder)
             for file in files:
                 with contextlib.suppress(OSError):
                     _rewind(file)
@@ -119,6 +122,13 @@ def _fork() -> int:
     with warnings.catch_warnings():  # about threads, which are known not to come back
         warnings.simplefilter("ignore")
         return os.fork()
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:  # the code has removed it
+        return os.curdir
 
 
 def _open_descriptors() -> dict[int, os.stat_result]:

@@ -100,6 +100,7 @@ class Supervisor:
                 self.reactor.turn(wait)
                 if self._job:
                     self._advance(*self._job)
+                    self._heard = time.monotonic()  # the host's frames wait while files are copied
                 if wait <= 0:
                     self._tick()
         except BaseException:

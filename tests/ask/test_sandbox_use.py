@@ -1,0 +1,14 @@
+"""How many sandboxes an answer costs, with a scripted model."""
+
+from unittest.mock import patch
+
+from tests.ask.test_workflow import PLAN, QUESTION, RIGHT, SECOND
+
+# It would fail any trial that saw what an earlier trial, or the other program, had left behind.
+MARKS = "import numpy\nassert not hasattr(numpy, 'marked')\nnumpy.marked = True\n"
+
+
+def test_each_program_has_one_sandbox_and_each_trial_starts_afresh(desk):
+    with patch.object(desk, "sandbox", wraps=desk.sandbox) as opening:
+        answer = desk.ask(QUESTION, PLAN, MARKS + RIGHT, MARKS + SECOND)
+    assert (answer.trust, opening.call_count) == ("cross-checked", 2), answer.errors
