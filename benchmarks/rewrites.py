@@ -1,6 +1,6 @@
 """Has `improve --auto` judge right and subtly wrong rewrites of pandas functions.
 
-    python benchmarks/rewrites.py [--no-tests]
+    python benchmarks/rewrites.py [CASES.yaml] [--no-tests]
 
 The rewrites are prepared, so this measures the comparison and not a model.
 """
@@ -24,9 +24,9 @@ def rewrites(case):
         yield fault, case["right"].replace(before, after)
 
 
-def judge(home, with_tests=True):
+def judge(cases, home, with_tests):
     """Yield each rewrite's function, its fault or `right`, and its entry in the run's history."""
-    work = [(case, *each) for case in yaml.safe_load(CASES.read_text()) for each in rewrites(case)]
+    work = [(case, *each) for case in yaml.safe_load(cases.read_text()) for each in rewrites(case)]
     replies = {"replies": [IMPORTS + code for _, _, code in work]}
     llm = {"models": {"coding": "scripted"}, "options": {"scripted": replies}}
     with sandsmith.Sandsmith({"home": home, "llm": llm}) as app:
@@ -39,10 +39,12 @@ def judge(home, with_tests=True):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("cases", type=Path, nargs="?", default=CASES)
     parser.add_argument("--no-tests", action="store_true", help="give improve only the code")
+    options = parser.parse_args()
     right, wrong = [], []
     with tempfile.TemporaryDirectory() as home:
-        for name, fault, found in judge(home, not parser.parse_args().no_tests):
+        for name, fault, found in judge(options.cases, home, not options.no_tests):
             (right if fault == "right" else wrong).append(found["decision"] == "accepted")
             print(f"{name}, {fault}: {found['decision']}.", *found["objections"], flush=True)
     print(f"right rewrites accepted: {sum(right)} of {len(right)}")
