@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import importlib
 import os
 import threading
 from collections.abc import Callable, Coroutine
@@ -30,11 +31,16 @@ class LoopThread:
     def __init__(self, listeners: Callback | None = None) -> None:
         self._listeners = listeners
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(
-            target=self._loop.run_forever, name="sandsmith", daemon=True
-        )
+        self._thread = threading.Thread(target=self._serve, name="sandsmith", daemon=True)
         self._thread.start()
         self._pid = os.getpid()
+
+    def _serve(self) -> None:
+        # `langgraph dev` protects its own loop with blockbuster, which objects to file access on
+        # every loop of the process. This one holds up no server, so its thread is left out.
+        with contextlib.suppress(ImportError, AttributeError):
+            importlib.import_module("blockbuster.blockbuster")._skip.value = True
+        self._loop.run_forever()
 
     def call(self, work: Coroutine[Any, Any, T]) -> T:
         """Block until `work` ends. Ctrl-C cancels it and waits for its clean-up."""

@@ -30,7 +30,7 @@ def api(tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [Path(sys.executable).with_name("langgraph"), "dev", "--no-browser", "--no-reload"]
-    command += ["--allow-blocking", "--port", str(port)]
+    command += ["--port", str(port)]
     own = {name: value for name, value in os.environ.items() if not name.startswith("SANDSMITH_")}
     quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
     with (
