@@ -150,6 +150,23 @@ def test_a_branch_that_no_input_takes_leaves_the_behaviour_unknown(rig):
     assert "at line 2" in found["objections"][0]
 
 
+GUARDS = {
+    "for NaN": ("x: float", "return x > 0", "return x > 0 if x == x else False"),
+    "for a crash": ("n: bool", "return 1 // n", "if n: return 1\n    raise ZeroDivisionError"),
+}
+
+
+@pytest.mark.parametrize(("takes", "old", "new"), GUARDS.values(), ids=GUARDS)
+def test_a_new_guard_that_keeps_the_behaviour_is_reached(rig, takes, old, new):
+    found = judged(rig, f"def f({takes}):\n    {old}", f"def f({takes}):\n    {new}")
+    assert found["comparison"]["behaviour"] == "same"
+
+
+def test_a_docstring_is_no_change_to_another_function():
+    documented = OTHER.replace("other():", "other():\n    'Give one.'")
+    assert unchecked_changes(OTHER, documented, "f", whole_file=True) is None
+
+
 LOOP = """import pandas as pd
 def f(sales: pd.DataFrame):
     rows = [row for row in sales.itertuples() if row.state == "paid" and row.total >= 50]

@@ -45,6 +45,17 @@ def plain(rig, monkeypatch):
     monkeypatch.setattr(rig, "features", frozenset())
 
 
+def test_the_planner_is_told_the_tables_of_a_file_that_is_not_text(rig):
+    with closing(sqlite3.connect("lakes.db")) as database:
+        database.execute("create table lakes (name, depth)")
+    Path("photo.bin").write_bytes(bytes(range(256)))
+    graph = rig.graph(plan, [steps("Count."), "print(0)", "None."])
+    with prompts() as sent:
+        graph.invoke({**TASK, "files": ["lakes.db", "photo.bin"]})
+    assert sent[0].count("It has the table") == 1
+    assert "'lakes', with ['name', 'depth']" in sent[0]
+
+
 def test_steps_share_an_interpreter_and_see_bounded_history(rig):
     Path("in.csv").write_text("a,b\n20,22\n")
     first = "stats = open('in.csv').read().split()[1]\nprint('x ' * 10**5, 'the end')"

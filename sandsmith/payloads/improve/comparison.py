@@ -70,10 +70,13 @@ class Comparison:
     def _record(self, call: Call, packed: bytes, old: Observation, new: Observation) -> None:
         self.calls.append(call)
         # A call that crashed shows nothing of what the branches before the crash computed.
-        if old.ending == "returned" or old.deliberate:
-            news = [self._branches[0].add(old.branches), self._branches[1].add(new.branches)]
-            if any(news):
-                self.novel.append(call)
+        news = [
+            branches.add(seen.branches)
+            for branches, seen in zip(self._branches, (old, new), strict=True)
+            if old.ending == "returned" or old.deliberate or seen.deliberate
+        ]
+        if any(news):
+            self.novel.append(call)
         if old.ending == "returned":
             self.results.add(old.words)
         if old.ending == new.ending == "returned":

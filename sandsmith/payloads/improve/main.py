@@ -157,6 +157,10 @@ def _search_values(
     if not comparison.smallest and (samples or comparison.coverage()[1]):
         mutator = Mutator(function, Constants(old, new))
         try_changed(comparison, mutator, samples, 2 * settings.examples, settings.search_seconds)
+    if not comparison.smallest and comparison.coverage()[1]:
+        # Most code was never meant for NaN, so it is tried only for a branch that nothing reached.
+        mutator = Mutator(function, Constants(old, new), nan=True)
+        try_changed(comparison, mutator, samples, settings.examples, settings.search_seconds)
     try_large_collections(comparison)
     if samples and len(comparison.calls) == from_tests:
         notes.setdefault("caveat", "Only the tests' calls were compared.")

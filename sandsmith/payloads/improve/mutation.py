@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import inspect
+import math
 import random
 import re
 from collections.abc import Iterator
@@ -22,9 +23,13 @@ _PERIODS = (1, 7, 31, 366)  # days
 
 
 class Mutator:
-    """Changes values and keeps their types. It makes the same calls on every run."""
+    """Changes values and keeps their types. It makes the same calls on every run.
 
-    def __init__(self, function: Any, constants: Constants) -> None:
+    With `nan`, a float may become NaN.
+    """
+
+    def __init__(self, function: Any, constants: Constants, *, nan: bool = False) -> None:
+        self._nan = nan
         self.random = random.Random(0)
         self._parameters = inspect.signature(function)
         self._constants = constants
@@ -101,6 +106,8 @@ class Mutator:
         if type(value) is not int:
             options += [boundary + choose((-0.5, 0.5)), boundary + self.random.uniform(-1, 1)]
             options += [float(value) * self.random.uniform(0, 2)]
+        if type(value) is float and self._nan:
+            options += [math.nan] * len(options)
         chosen = choose(options)
         return Decimal(str(chosen)) if type(value) is Decimal else type(value)(chosen)
 

@@ -57,9 +57,9 @@ per-file-ignores = {{ "__init__.py" = ["F401"] }}
 
 class PythonPackage(ProjectKind):
     guidance = """
-A Python 3.10+ package, checked by ruff and pytest. Its modules go in the skeleton's folder under \
-src/, which has the project's name with _ for -, and its __init__.py exports the public names. \
-Tests go in tests/test_*.py, and import the package by that folder's name. Write at least one test \
+A Python 3.10+ package, checked by ruff and pytest. Its modules go in src/NAME, where NAME is \
+the project's name with _ for -, and src/NAME/__init__.py exports the public names. \
+Tests go in tests/test_*.py, and import the package as NAME. Write at least one test \
 for each requirement. The tests have no network, and there are no routes. Prefer the standard \
 library. Leave pyproject.toml alone, unless to add a dependency or a script.
 """

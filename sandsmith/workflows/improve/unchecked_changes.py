@@ -10,7 +10,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 def unchecked_changes(old: str, new: str, entry: str, *, whole_file: bool) -> str | None:
     """Say what `new` changes that no comparison shows. `whole_file` is for a user's code."""
     try:
-        before, after = parse(old).body, parse(new).body
+        before, after = _statements(old), _statements(new)
         kept = set(map(ast.dump, after))
         changed = [_label(node, entry) for node in before if ast.dump(node) not in kept]
     except (SyntaxError, RecursionError):
@@ -21,6 +21,15 @@ def unchecked_changes(old: str, new: str, entry: str, *, whole_file: bool) -> st
     if whole_file and (names := [*dict.fromkeys(filter(None, changed))]):
         return f"It also changes {', '.join(names[:5])}, and only {entry} is compared."
     return None
+
+
+def _statements(code: str) -> list[ast.stmt]:
+    """Return the top-level statements, without any docstring."""
+    tree = parse(code)
+    for node in ast.walk(tree):
+        if isinstance(node, _DEFINITIONS) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return tree.body
 
 
 def _label(node: ast.stmt, entry: str) -> str | None:

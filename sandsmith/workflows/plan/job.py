@@ -75,6 +75,7 @@ class Job(BaseJob):
     Attributes:
         held: The step that is waiting for the interpreter to be rebuilt.
         inputs: The digest of each of the user's files, by its name in the workspace.
+        previews: The first lines of each text file, and `tables` the tables of each other one.
         installed: The modules that steps have installed with pip.
         variables: The type of each of the interpreter's variables.
         made: The files that were copied out.
@@ -87,6 +88,7 @@ class Job(BaseJob):
     folder: str = ""
     inputs: dict[str, str] = Field(default_factory=dict)
     previews: dict[str, str] = Field(default_factory=dict)
+    tables: dict[str, list[str]] = Field(default_factory=dict)
     steps: list[PlanStep] = Field(default_factory=list)
     replans: int = 0
     installed: list[str] = Field(default_factory=list)

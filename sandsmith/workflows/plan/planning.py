@@ -1,15 +1,19 @@
 """The steps of `plan` that prepare code to run: provision, plan and write."""
 
+import asyncio
 import secrets
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
+from sandsmith.core.config.schema import Config
 from sandsmith.core.errors import ConfigError, InputError, ReplyError
 from sandsmith.core.events import report_warning
 from sandsmith.core.llm.client import ModelClient
 from sandsmith.core.sandbox import Ability
 from sandsmith.core.validator import Finding
+from sandsmith.tables.layout import sniff_all
 from sandsmith.workflows.context import Parts
 from sandsmith.workflows.plan.context import Context
 from sandsmith.workflows.plan.job import Job, PlanStep
@@ -25,6 +29,8 @@ _CODE_RECALLED = 2500
 _ERROR_RECALLED = 1500
 _MOST_VARIABLES = 40
 _LEAST_OUTPUT = 200
+_MOST_TABLES = 12
+_TABLE_SHOWN = 400  # characters
 
 
 async def provision(context: Context, job: Job) -> tuple[Literal["plan"], str]:
@@ -48,6 +54,8 @@ async def provision(context: Context, job: Job) -> tuple[Literal["plan"], str]:
     await context.open(job)
     context.intact = True
     job.previews = {path.name: without_secrets(_preview(path), config) for path in paths}
+    binary = [path for path in paths if not job.previews[path.name]]
+    job.tables = {path.name: await asyncio.to_thread(_tables, path, config) for path in binary}
     return "plan", ", ".join([f"network {job.network}", *job.inputs])
 
 
@@ -56,6 +64,18 @@ def _preview(path: Path) -> str:
         start = file.read(1000)
     lines = start.decode("utf-8-sig", "replace").splitlines()[:3]
     return "" if b"\0" in start else "\n".join(lines)
+
+
+def _tables(path: Path, config: Config) -> list[str]:
+    """Name the tables of a workbook, a database or an archive, each with its columns."""
+    try:
+        layouts = sniff_all(path, config.data)
+    except InputError:  # a plan's files need not be tables
+        return []
+    named = {name: layout["names"] for name, layout in layouts.items() if "names" in layout}
+    lines = (f"{name!r}, with {columns!r}" for name, columns in named.items())
+    shown = (without_secrets(storable(line), config) for line in islice(lines, _MOST_TABLES))
+    return [bounded(line, _TABLE_SHOWN) for line in shown]
 
 
 async def _output_limit(parts: Parts, job: Job, model: ModelClient) -> int:
@@ -91,6 +111,7 @@ async def briefing(parts: Parts, job: Job, model: ModelClient) -> dict[str, Any]
     return {
         "task": job.request.task.strip(),
         "files": job.previews,
+        "tables": job.tables,
         "network": job.network == "all",
         "libraries": [name for name in policy.allowed_libraries if policy.allows(name)],
         "environment": list(parts.config.sandbox.env),
