@@ -29,9 +29,9 @@ install() { .venv/bin/uv pip install --quiet --python "$python" "$@"; }
 from sandsmith.backends.docker.image import Recipe
 print(Recipe(None, ())._files["requirements.txt"].decode())
 END
-# langchain-tests 1.1.9 was written for deepagents 0.6, and Inspect's checks are a private module.
+# Inspect's checks are a private module, so its version is fixed.
 install --editable '.[deepagents,docker,inspect]' --constraints "$work/stack.txt" \
-  deepagents==0.6.12 langchain-tests==1.1.9 inspect-ai==0.3.298 'langgraph-cli[inmem]==0.4.40' \
+  deepagents==0.7.32 langchain-tests==1.1.9 inspect-ai==0.3.298 'langgraph-cli[inmem]==0.4.40' \
   hypothesis pytest-timeout &
 installing=$!
 # Meanwhile, the tests that each start an MCP server of their own.
@@ -46,6 +46,7 @@ run_tests() {
 # To save time, langchain-tests runs on one backend. With -k '' it runs on Docker too.
 run_tests tests/integrations/peers -m '' -k 'not (deepagents_suite and docker)' "$@"
 
-# The newest deepagents, which is what `sandsmith[deepagents]` installs.
-install --upgrade-package deepagents deepagents
-run_tests tests/integrations/peers/test_deepagents.py -m 'not docker'
+# The oldest deepagents that we allow. The checks that 0.7 has outdated must pass on it.
+install deepagents==0.6.12
+run_tests tests/integrations/peers/test_deepagents{,_suite}.py -m 'not docker' \
+  -k 'not deepagents_suite or glob or write_existing'

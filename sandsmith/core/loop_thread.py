@@ -38,6 +38,7 @@ class LoopThread:
     def _serve(self) -> None:
         # `langgraph dev` protects its own loop with blockbuster, which objects to file access on
         # every loop of the process. This one holds up no server, so its thread is left out.
+        # There is no public way to do that; tests/integrations/peers/test_studio.py guards this.
         with contextlib.suppress(ImportError, AttributeError):
             importlib.import_module("blockbuster.blockbuster")._skip.value = True
         self._loop.run_forever()

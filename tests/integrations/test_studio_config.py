@@ -6,12 +6,10 @@ from sandsmith.app.graphs import WORKFLOWS
 from tests.integrations.lakes import REPOSITORY
 
 
-def test_langgraph_json_names_every_workflow(app, monkeypatch, caplog):
+def test_langgraph_json_names_every_workflow(app, monkeypatch):
     monkeypatch.setattr(shortcuts, "_app", lambda: app)
-    monkeypatch.setenv("LANGGRAPH_ALLOW_BLOCKING", "false")
     graphs = json.loads((REPOSITORY / "langgraph.json").read_text())["graphs"]
     assert set(graphs) == set(WORKFLOWS)
     for name, target in graphs.items():
         module, _, variable = target.partition(":")
         assert runpy.run_module(module)[variable].name == name
-    assert "--allow-blocking" in caplog.text
