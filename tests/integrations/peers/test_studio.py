@@ -68,3 +68,11 @@ def test_ask_answers_and_then_reuses_its_tool(api, lakes):
         state = api.post(f"/threads/{thread}/runs/wait", json=run).json()
         assert (state.get("status"), state.get("reused")) == ("answered", reused), state
         assert numbers(state["result"]) >= MEAN_DEPTHS
+
+
+def test_improve_tests_code_and_saves_it(api, tmp_path):
+    given = {"initial_code": "def f():\n    return 1", "tests": "assert f() == 1"}
+    given |= {"max_iterations": 0, "output_path": str(tmp_path / "f.py")}
+    state = api.post("/runs/wait", json={"assistant_id": "improve", "input": given}).json()
+    assert state.get("status") == "unchanged", state
+    assert "return 1" in (tmp_path / "f.py").read_text()
