@@ -56,6 +56,12 @@ def test_the_planner_is_told_the_tables_of_a_file_that_is_not_text(rig):
     assert "'lakes', with ['name', 'depth']" in sent[0]
 
 
+def test_a_number_of_the_task_is_supported_only_if_the_code_used_it(rig):
+    replies = [steps("Add."), "print(sum(range(90)[-5:]) + 7)", "The top five of 90 and 7 are 500."]
+    task = {**TASK, "task": "Do the top five of 90 come to 500?"}
+    assert rig.graph(plan, replies).invoke(task)["unsupported_numbers"] == ["7", "500"]
+
+
 def test_steps_share_an_interpreter_and_see_bounded_history(rig):
     Path("in.csv").write_text("a,b\n20,22\n")
     first = "stats = open('in.csv').read().split()[1]\nprint('x ' * 10**5, 'the end')"
@@ -171,7 +177,8 @@ def test_the_users_own_policy_stands(rig):
 
 def test_a_secret_reaches_no_prompt_checkpoint_or_notebook(rig):
     saver, secret = InMemorySaver(), "s3cret-value"
-    replies = [steps("A"), "import os\nint(os.environ['TOKEN'])", "os.environ['TOKEN']", "Done."]
+    attempts = ["import os\nint(os.environ['TOKEN'])", "import os\nos.environ['TOKEN']"]
+    replies = [steps("A"), *attempts, "Done."]
     with prompts() as sent:
         end = rig.graph(plan, replies, saver, sandbox={"env": {"TOKEN": secret}}).invoke(
             TASK, THREAD

@@ -2,6 +2,7 @@
 
 import binascii
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -84,7 +85,11 @@ async def summarise(context: Context, job: Job) -> tuple[Literal["cleanup"], str
         report_warning(f"There is no summary. {error}")
         return "cleanup", ""
     job.summary = storable(reply.text.strip()) or None
-    job.unsupported = unsupported(job.summary or "", outputs, [*made, *job.inputs])
+    claims = partial(unsupported, job.summary or "", names=[*made, *job.inputs])
+    # A number that the task gave and the code used, as in "the last 90 days", is no result.
+    code = [step.cells[-1].code for _, step in job.numbered("done")]
+    not_given = {*claims([job.request.task]), *claims(code)}
+    job.unsupported = [number for number in claims(outputs) if number in not_given]
     if job.unsupported:
         report_warning(
             f"No step produced these numbers in the summary: {'; '.join(job.unsupported)}"
