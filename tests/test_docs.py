@@ -177,3 +177,32 @@ def test_a_block_that_fails_is_noticed_with_its_place(tmp_path):
     page = "```text file=a/b\n0\n```\n```python\nx = int(open('a/b').read())\n```\n"
     with pytest.raises(AssertionError, match=r"(?s)page:7.*ZeroDivisionError"):
         run_blocks(blocks_of(f"{page}```python\n1 / x\n```\n", "page"), None, tmp_path)
+
+
+def anchors(text):
+    headings = re.findall(r"^#+ (.+)$", FENCE.sub("", text), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    links = re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", FENCE.sub("", page.read_text()))
+    for path, anchor in links:
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target.read_text())):
+            yield f"{path}#{anchor}"
+
+
+@pytest.mark.parametrize("page", [*PAGES, "CONTRIBUTING.md"])
+def test_the_links_lead_somewhere(page):
+    assert list(broken_links(ROOT / page)) == []
+
+
+def test_a_broken_link_is_noticed(tmp_path):
+    page = tmp_path / "a.md"
+    page.write_text("# A `b`\n[1](#a-b) [2](a.md#c) [3](d.md) [4](https://example.org)\n")
+    assert list(broken_links(page)) == ["a.md#c", "d.md#"]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page for page in PAGES if page != "README.md" and f"]({page}" not in readme] == []

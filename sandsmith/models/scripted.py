@@ -16,6 +16,12 @@ _TOKEN = re.compile(r"\s*\S+|\s+")
 
 
 class ScriptedOptions(PluginOptions):
+    """`llm.options` for `scripted`.
+
+    Attributes:
+        replies: The replies to give, in place of a file of them.
+    """
+
     replies: tuple[Any, ...] | None = None
 
 

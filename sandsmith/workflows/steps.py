@@ -1,10 +1,10 @@
-"""What every workflow's steps share: being timed and reported, and running from any caller."""
+"""What every workflow's steps share: being timed and reported."""
 
 import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -17,9 +17,6 @@ from sandsmith.core.events import (
     emit,
     listening,
 )
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger("sandsmith")
 

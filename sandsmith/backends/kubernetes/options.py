@@ -15,7 +15,15 @@ class KubernetesOptions(PluginOptions):
     Attributes:
         image: An image with `python3` 3.10 or later, which the cluster can pull.
         kubeconfig: Without it, `KUBECONFIG` or `~/.kube/config`, or else this pod's own account.
+        namespace: The namespace in which the pods are made.
+        context: The kubeconfig's context to use, in place of its current one.
         runtime_class: A RuntimeClass of the cluster, such as one for gVisor or Kata.
+        image_pull_policy: When the image is pulled. By default the cluster decides.
+        image_pull_secrets: The names of Secrets with which to pull it.
+        node_selector: Labels that a node must have to be given a pod.
+        tolerations: The pods' tolerations, as Kubernetes writes them.
+        labels: More labels for each pod.
+        annotations: Annotations for each pod.
         cpu_request: The cores that the scheduler sets aside for each pod.
         memory_request_mb: The memory that it sets aside.
         deadline_seconds: How long a sandbox may last before the cluster ends it.

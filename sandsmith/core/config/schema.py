@@ -41,7 +41,7 @@ class ValidationConfig(PluginOptions):
         sandbox_timeout_seconds: The time limit on each trial run.
         extra_validators: Validators to run after the built-in ones.
         cross_check: Whether `ask` needs two programs to agree. `if_possible` answers with a
-            warning when they cannot, and `off` writes one program.
+            warning if too few pass and none disagrees, and `off` takes the first that passes.
         validators: Each validator's severity, workflows and time limit, under its name.
         options: Each validator's own options, under its name.
     """
@@ -182,6 +182,7 @@ class Config(PluginOptions):
         profile: The profile to use. `SANDSMITH_PROFILE` and `--profile` set it too.
         profiles: Named groups of settings. The chosen one is laid over the rest of the file.
         generation: With `model`, the coding model writes every tool, with no recipe or reader.
+        sources: Each data source's own options, under its name.
     """
 
     home: Location = Field(default_factory=_default_home)

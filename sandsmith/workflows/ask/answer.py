@@ -28,9 +28,10 @@ class Answer:
         status: `declined` means that the table cannot answer the question as it was put, and
             `failed` that no code passed its checks. `errors` says why.
         result: JSON data at full precision, when answered.
-        method: One sentence on what was computed, and on how many rows.
-        trust: `recipe` is vetted code. `cross-checked` is other code that agreed with an
-            independent program, and `checked` passed the validators alone.
+        method: What was computed and assumed, in plain words.
+        trust: `recipe` is vetted code, under a reading that the model made or confirmed.
+            `cross-checked` means that two different programs gave every figure on the whole file.
+            `checked` passed the validators alone.
         reused: The tool existed before this question.
         artifacts: The paths of the charts that were drawn.
         usage: `model_calls`, `input_tokens`, `output_tokens`, `seconds` and `cost`.

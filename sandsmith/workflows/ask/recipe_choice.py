@@ -19,6 +19,7 @@ from sandsmith.core.reading import (
     Reading,
 )
 from sandsmith.core.recipe import Recipe
+from sandsmith.core.syntax import parse
 from sandsmith.workflows.ask.intent_reply import unknown_columns
 
 # A recipe with a setting of one of these names takes that part of a reading.
@@ -198,7 +199,7 @@ def _parameters(name: str, recipe: Recipe) -> dict[str, Any]:
     function = next(
         (
             node
-            for node in reversed(ast.parse(recipe.code).body)
+            for node in reversed(parse(recipe.code).body)
             if isinstance(node, ast.FunctionDef) and node.name == name
         ),
         None,
