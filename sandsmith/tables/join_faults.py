@@ -20,7 +20,9 @@ def join_faults(
     places = other_keys.index.get_indexer(keys.index)
     matched = keys[places >= 0]
     faults = []
-    if lost := rows - int(matched.sum()):
+    if keyless := rows - int(keys.sum()):
+        faults.append(f"the key is missing in {counted(keyless, 'row')} of {table!r}")
+    if lost := int(keys.sum() - matched.sum()):
         faults.append(f"no row of {other!r} matches {counted(lost, 'row')} of {table!r}")
     if repeated := int(matched[other_keys.to_numpy()[places[places >= 0]] > 1].sum()):
         faults.append(f"several rows of {other!r} match {counted(repeated, 'row')} of {table!r}")

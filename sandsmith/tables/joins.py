@@ -58,7 +58,20 @@ def likely_links(tables: Sequence[Keys]) -> list[Link]:
     for link in sorted(links, key=lambda link: (not link.declared, len(link.faults))):
         ends = frozenset([(link.table, link.column), (link.other_table, link.other_column)])
         kept.setdefault(ends, link)
-    return list(kept.values())[:_MOST_LINKS]
+    # A guess is needless where its column plainly joins the same two tables already.
+    joined = set()
+    for link in filter(_is_plain, links):
+        joined.add((link.table, link.column, link.other_table))
+        joined.add((link.other_table, link.other_column, link.table))
+    return [
+        link
+        for link in kept.values()
+        if _is_plain(link) or (link.table, link.column, link.other_table) not in joined
+    ][:_MOST_LINKS]
+
+
+def _is_plain(link: Link) -> bool:
+    return link.declared or link.column == link.other_column
 
 
 def _may_be_key(column: pd.Series[Any]) -> bool:

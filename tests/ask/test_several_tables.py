@@ -203,6 +203,8 @@ def test_join_faults_are_counted_as_a_merge_would_have_them(own, other):
     matches = [0 if key is None else other.count(key) for key in own]
     counts = [pd.Series(side, dtype=float).value_counts() for side in (own, other)]
     told = " ".join(join_faults("a", counts[0], len(own), "b", counts[1]))
-    lost, repeated = matches.count(0), sum(found > 1 for found in matches)
+    keyless = own.count(None)
+    lost, repeated = matches.count(0) - keyless, sum(found > 1 for found in matches)
+    assert (f"missing in {keyless} row" in told) == bool(keyless) == ("missing" in told)
     assert (f"matches {lost} row" in told) == bool(lost) == ("no row" in told)
     assert (f"match {repeated} row" in told) == bool(repeated) == ("several" in told)

@@ -147,7 +147,8 @@ def _facts(table: TableProfile, column: ColumnProfile) -> list[str]:
         facts.append("cells seem to hold lists, written as text")
     if column.cleanable:
         facts.append(
-            "DIRTY: text, because of stray cells or mixed units; only a program can use it"
+            "DIRTY: mostly numbers or dates, but left as text because of stray cells or mixed "
+            "units; a program can clean it, and a recipe cannot"
         )
     elif column.problem:
         facts.append("UNUSABLE: it can be read in two ways, and the user must say which")
