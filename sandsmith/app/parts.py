@@ -105,6 +105,7 @@ class ConfiguredParts:
         sandboxes = self._runtime.sandboxes
         settings = sandboxes.adjusted(self.config.sandbox, {"preload": preloads(code)})
         self._warming = asyncio.create_task(sandboxes.warm(settings))
+        await asyncio.sleep(0)  # or the caller's imports would hold up the start
 
     def project_kind(self, name: str) -> ProjectKind:
         if name not in self._kinds:

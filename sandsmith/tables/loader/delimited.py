@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import sys
 from itertools import islice
 from typing import Any
 
@@ -157,6 +158,10 @@ def _arrow_file(content: Content) -> Any:
     return pa.OSFile(os.fsencode(content))
 
 
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def _read_regular(
     content: Content, layout: Layout, indexes: list[int], types: dict[int, Any], lines: int | None
 ) -> dict[int, Cells] | None:
@@ -164,8 +169,8 @@ def _read_regular(
     names = [str(index) for index in range(len(layout["names"]))]
     skipped = layout["data_line"] - 1
     threads = pa.cpu_count()
-    # Each thread counts against a sandbox's limit on processes.
-    pa.set_cpu_count(min(threads, _MOST_THREADS))
+    # A sandbox tells libraries to use one thread, and counts each against its limit on processes.
+    pa.set_cpu_count(min(_usable_cores(), _MOST_THREADS))
     try:
         with _arrow_file(content) as file:
             table = arrow_csv.read_csv(
