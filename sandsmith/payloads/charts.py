@@ -22,6 +22,7 @@ def save_charts(title: str, stem: str) -> list[str]:
             set_title = figure.suptitle if plots[1:] else plots[0].set_title
             set_title(textwrap.fill(title, TITLE_WIDTH), parse_math=False)
         for axes in plots:
+            _tick_whole_numbers(axes)
             _spell_out_numbers(axes)
         figure.draw_without_rendering()
         for axes in plots:
@@ -33,6 +34,25 @@ def save_charts(title: str, stem: str) -> list[str]:
         figure.savefig(files[-1], dpi=120, bbox_inches="tight")
     pyplot.close("all")
     return files
+
+
+def _tick_whole_numbers(axes: Any) -> None:
+    """Put no tick between years, counts or other whole numbers."""
+    import numpy as np
+    from matplotlib.collections import PathCollection
+    from matplotlib.patches import Rectangle
+    from matplotlib.ticker import AutoLocator
+
+    drawn = [line.get_xydata() for line in axes.lines]
+    drawn += [dots.get_offsets() for dots in axes.collections if isinstance(dots, PathCollection)]
+    drawn += [bar.get_bbox().get_points() for bar in axes.patches if isinstance(bar, Rectangle)]
+    everything = [*axes.lines, *axes.collections, *axes.patches, *axes.images]
+    if not drawn or len(drawn) < len(everything):
+        return
+    for axis, values in zip((axes.xaxis, axes.yaxis), np.concatenate(drawn).T, strict=True):
+        locator = axis.get_major_locator()
+        if type(locator) is AutoLocator and not (values[np.isfinite(values)] % 1).any():
+            locator.set_params(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
 
 
 def _spell_out_numbers(axes: Any) -> None:

@@ -112,12 +112,12 @@ def test_a_column_has_one_number_format(numbers, texts):
     assert [text for (text,) in Grid("", ["n"], [[n] for n in numbers]).spelled()] == texts
 
 
-def finished_chart(monkeypatch, labels):
+def finished_chart(monkeypatch, labels, kind="bar"):
     from matplotlib import pyplot
 
     pyplot.switch_backend("agg")
     table = pd.DataFrame({"this": 2e6, "that": 1e6}, index=labels)
-    axes = table.plot(kind="bar")
+    axes = table.plot(kind=kind)
     monkeypatch.setattr(pyplot, "close", lambda _: None)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -134,6 +134,12 @@ def test_a_chart_gets_a_title_level_labels_and_a_legend_beside_it(monkeypatch):
     assert {label.get_rotation() for label in axes.get_xticklabels()} == {0}
     assert "1,000,000" in [label.get_text() for label in axes.get_yticklabels()]
     assert not axes.get_legend().get_window_extent().overlaps(axes.bbox)
+
+
+@pytest.mark.parametrize(("places", "whole"), [([2023, 2024], True), ([0.5, 1.5], False)])
+def test_no_tick_falls_between_whole_numbers(monkeypatch, places, whole):
+    axes, _ = finished_chart(monkeypatch, places, "line")
+    assert all(tick.is_integer() for tick in axes.get_xticks()) == whole
 
 
 def test_a_chart_finds_a_font_for_its_labels_or_says_that_there_is_none(monkeypatch):

@@ -1,6 +1,7 @@
 """Questions about several tables, from every kind of source. The replies are model-written."""
 
 import json
+import re
 import sqlite3
 import subprocess
 import sys
@@ -89,6 +90,12 @@ def test_the_tool_runs_on_next_months_files_and_reports_a_bad_join(desk):
     command = [sys.executable, "tool.py", "sales=sales_june.csv", "shops.csv.gz"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert json.loads(done.stdout) == again.result
+
+    Path("plain.py").write_text(exported(desk.registry, name, plain=True))
+    command = [sys.executable, "plain.py", "sales_june.csv", "shops.csv.gz"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert re.findall(r"(Hull|York) +(\d+)", done.stdout) == [("Hull", "62"), ("York", "10")]
+    assert len(Path("plain.py").read_text()) < 2000
 
 
 def test_a_wrong_table_or_column_is_sent_back(desk):

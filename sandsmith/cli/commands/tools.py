@@ -190,6 +190,9 @@ def export(
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="FILE", help="A new file; default stdout.")
     ] = None,
+    plain: Annotated[
+        bool, Option("--plain", help="Read CSV with pandas, and leave out Sandsmith's reader.")
+    ] = False,
     config: ConfigFile = None,
     debug: Debug = False,
 ) -> None:
@@ -199,7 +202,7 @@ def export(
     from sandsmith.workflows.ask.script_export import exported
 
     with session(config, debug=debug) as runtime:
-        script = exported(runtime.parts.registry, name)
+        script = exported(runtime.parts.registry, name, plain=plain)
         if out is None:
             say(script)
             return
@@ -208,4 +211,4 @@ def export(
                 file.write(script)
         except OSError as error:
             raise InputError(f"Cannot write {out}: {error.strerror}. Choose another.") from error
-    tell(f"Wrote {out}. Run it with: python {out} DATA [--set NAME=VALUE]")
+    tell(f"Wrote {out}. Run it with: python {out} DATA...{'' if plain else ' [--set NAME=VALUE]'}")

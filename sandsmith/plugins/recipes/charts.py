@@ -12,14 +12,20 @@ MAX_SERIES = 20
 MAX_BARS = 100
 
 
-def new_axes(df: pd.DataFrame, x_label: str, y_label: str) -> Any:
+def new_axes(df: pd.DataFrame, x_label: str, y_label: str, series: int = 1) -> Any:
     if df.empty:
         raise ValueError("No rows are left to draw.")
     plt.rcParams["text.parse_math"] = False  # a label is text, whatever dollar signs it holds
     axes = plt.subplots(figsize=(8, 5))[1]
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
+    axes.set_prop_cycle(color=colours(series))
     return axes
+
+
+def colours(series: int) -> list[Any]:
+    palette = plt.get_cmap("tab10" if series <= 10 else "tab20")
+    return [palette(number) for number in range(palette.N)]
 
 
 def series_of(df: pd.DataFrame, group_by: list[str] | None) -> dict[str, pd.DataFrame]:
@@ -42,8 +48,14 @@ def draw_measures(
     drawn: Any = table.set_index(group_by)[names].astype(float)
     if len(group_by) > 1:
         drawn = drawn[names[0]].unstack() if len(names) == 1 else drawn.unstack()
-    axes = new_axes(table, group_by[0], ", ".join(names))
-    drawn.plot(kind=kind, ax=axes, legend=drawn.shape[1] > 1, xlabel=group_by[0])
+    y_label = ", ".join(" of ".join(metric[:2]) for metric in metrics)
+    axes = new_axes(table, group_by[0], y_label)
+    series = drawn.shape[1]
+    # A value between two gaps has no line to show it.
+    dots = {"marker": "."} if kind == "line" and len(drawn) <= MAX_BARS else {}
+    drawn.plot(
+        kind=kind, ax=axes, legend=series > 1, xlabel=group_by[0], color=colours(series), **dots
+    )
     return {"groups": table.to_dict("records")}
 
 
@@ -66,8 +78,9 @@ def line_chart(
 def scatter_plot(
     df: pd.DataFrame, y: str, x: str, group_by: list[str] | None = None
 ) -> dict[str, Any]:
-    axes = new_axes(df, x, y)
-    for label, part in series_of(df, group_by).items():
+    parts = series_of(df, group_by)
+    axes = new_axes(df, x, y, len(parts))
+    for label, part in parts.items():
         axes.scatter(part[x].astype(float), part[y].astype(float), s=14, alpha=0.6, label=label)
     if group_by:
         axes.legend(title=", ".join(group_by))
@@ -93,10 +106,13 @@ def histogram(
 ) -> dict[str, Any]:
     if not 1 <= bins <= 1000:
         raise ValueError("A histogram can have 1 to 1,000 bins.")
-    axes = new_axes(df, column, "count")
+    parts = series_of(df, group_by)
+    axes = new_axes(df, column, "count", len(parts))
     counts, edges = np.histogram(df[column].to_numpy(float), int(bins))
-    for label, part in series_of(df, group_by).items():
-        axes.hist(part[column].to_numpy(float), edges, alpha=0.6 if group_by else 1, label=label)
+    # Filled bars would hide each other.
+    style = {"histtype": "step", "linewidth": 1.5} if group_by else {}
+    for label, part in parts.items():
+        axes.hist(part[column].to_numpy(float), edges, label=label, **style)
     if group_by:
         axes.legend(title=", ".join(group_by))
     spans = zip(edges, edges[1:], counts, strict=False)
