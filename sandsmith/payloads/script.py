@@ -10,6 +10,7 @@ from typing import Any
 
 from sandsmith.payloads.runner import call_tool, join_warnings, read_fitting
 from sandsmith.tables.binding import bind
+from sandsmith.tables.dirt import dirt_warnings
 from sandsmith.tables.sniffer.sniff import sniff_tables
 
 
@@ -72,4 +73,5 @@ def _read(
     for (name, columns), own in zip(wanted.items(), bound, strict=True):
         tables[name], notes = read_fitting(*found[own], columns, whole=True, cleans=tool["cleans"])
         told += [f"Using the table {own!r}."] * (len(found) > len(wanted)) + notes
+        told += dirt_warnings(tables[name], columns, is_whole=True)
     return tables, [*told, *join_warnings(tables, tool["joins"])]

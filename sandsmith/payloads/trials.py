@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from sandsmith.payloads.runner import call_tool, join_warnings, read_fitting
+from sandsmith.tables.dirt import dirt_warnings
 
 ROWS_FOR_EACH_VALUE = 200
+LARGEST_READ_WHOLE = 5_000_000  # bytes; of a larger file, only the columns that are used
 
 _tables: dict[str, pd.DataFrame] = {}
 _needs: dict[str, list[str]] = {}
@@ -22,8 +24,9 @@ def load(tables: list[dict[str, Any]], joins: list[dict[str, Any]], **reading: b
     """Read the tables for `run`. A `ValueError` begins with the label of the one at fault."""
     for table in tables:
         name, needs = table["name"], table["needs"]
+        read = read_fitting if table["is_profiled"] else _read_unseen
         try:
-            _tables[name], told = read_fitting(table["file"], table["layout"], needs, **reading)
+            _tables[name], told = read(table["file"], table["layout"], needs, **reading)
         except ValueError as error:
             raise ValueError(f"{table['label']}: {error}") from None
         _needs[name] = list(needs)
@@ -32,6 +35,18 @@ def load(tables: list[dict[str, Any]], joins: list[dict[str, Any]], **reading: b
         with suppress(OSError):
             os.remove(file)
     _warnings.extend(join_warnings(_tables, joins))
+
+
+def _read_unseen(
+    file: str, layout: Any, needs: dict[str, str], *, whole: bool, cleans: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """Read a table that the host has not looked at, and warn of its dirt too."""
+    is_whole = whole or not needs or os.path.getsize(file) <= LARGEST_READ_WHOLE
+    df, told = read_fitting(file, layout, needs, whole=is_whole, cleans=cleans)
+    told += dirt_warnings(df, needs or df.columns, is_whole=is_whole)
+    unused = [] if whole or not needs else [name for name in df.columns if name not in needs]
+    about_unused = tuple(f"Column {name!r} " for name in unused)
+    return df.drop(columns=unused), [text for text in told if not text.startswith(about_unused)]
 
 
 def run(

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sandsmith.core.profile import ColumnProfile, TableProfile
 from sandsmith.core.text import examples_of
+from sandsmith.tables.dirt import MAX_CATEGORIES, spelling_warning
 from sandsmith.tables.layout import reading
 from sandsmith.tables.lists import find_lists
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 MAX_TEXT_VALUES = 2000
 MAX_OTHER_VALUES = 20
-MAX_CATEGORIES = 200
 MAX_VALUE_LENGTH = 200
 _MOST_FORMS = 8
 _MOST_SEARCHED_FOR_FORMS = 50_000
@@ -69,15 +68,9 @@ def _note_on_lists(column: ColumnProfile) -> str:
 
 
 def _near_duplicates(column: ColumnProfile) -> str | None:
-    """Warn of categories that are probably one, such as "Paris" and "paris."."""
     if column.type != "text" or column.distinct > MAX_CATEGORIES:
         return None
-    seen: dict[str, object] = {}
-    for value in column.values:
-        key = unicodedata.normalize("NFKC", str(value)).casefold().rstrip(".")
-        if (other := seen.setdefault(key, value)) != value:
-            return f"Column {column.name!r} has both {other!r} and {value!r}, counted separately."
-    return None
+    return spelling_warning(column.name, column.values)
 
 
 def _describe_column(series: pd.Series, name: str, of_choices: bool) -> ColumnProfile:

@@ -88,13 +88,14 @@ def test_a_page_holds_its_chart_and_code(desk):
     answer.save("a.html")
     assert 'src="data:image/png;base64,iVBOR' in Path("a.html").read_text()
     assert "def histogram(" in Path("a.html").read_text()
+    assert "Data: orchard.csv." in Path("a.html").read_text()
 
 
 def test_an_exported_tool_is_its_own_code_and_a_few_lines(desk):
     tool = desk.registry.get(desk.ask("Mean height").tool.name)
     script = exported(desk.registry, tool.name)
     assert script.startswith(tool.text().rstrip())
-    assert script.count("\n") - tool.text().count("\n") < 35
+    assert script.count("\n") - tool.text().count("\n") < 40
 
 
 @pytest.mark.parametrize(

@@ -223,6 +223,16 @@ def test_running_a_tool_checks_its_arguments(desk, trees):
             desk.run(name, **arguments)
 
 
+def test_a_tool_warns_of_the_dirt_in_a_new_file_as_a_question_would(desk):
+    name = desk.ask("Mean height by plot").tool.name
+    rows = ["1,east,2,a", "2,East,3,A", "3,east,4,N/A", "3,east,4,N/A", "4,west,2,b"]
+    Path("next.csv").write_text("\n".join(["tree,plot,height,unused", *rows]))
+    assert desk.run(name, "next.csv").warnings == [
+        "Column 'plot' has both 'east' and 'East', counted separately.",
+        "The table has 1 exact repeat of other rows.",
+    ]
+
+
 def test_an_exported_recipe_runs_without_sandsmith(desk, trees):
     script = exported(desk.registry, desk.ask("Mean height by plot").tool.name)
     Path("tool.py").write_text("import sys; sys.modules['sandsmith'] = None\n" + script)

@@ -98,6 +98,11 @@ def test_the_tool_runs_on_next_months_files_and_reports_a_bad_join(desk):
     assert len(Path("plain.py").read_text()) < 2000
 
 
+def test_a_frame_that_cannot_be_read_is_called_by_its_name(desk):
+    (error,) = desk.ask(QUESTION, data={"sales": pd.DataFrame()}).errors
+    assert error == "Cannot read the DataFrame 'sales'. It has no columns."
+
+
 def test_a_wrong_table_or_column_is_sent_back(desk):
     wrong = joined({"sale": ["amount"], "shops": ["city"]})
     assert desk.ask(QUESTION, wrong, {"decline": "No."}, data=as_files()).status == "declined"

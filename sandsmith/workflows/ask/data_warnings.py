@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from sandsmith.core.profile import TableProfile
-from sandsmith.core.text import counted
 from sandsmith.registry import ToolSpec
+from sandsmith.tables.dirt import repeats_warning
 from sandsmith.workflows.ask.job import Job
 
 
@@ -29,4 +29,4 @@ def _of_profile(table: TableProfile, used: Mapping[str, str]) -> Iterator[str]:
     yield from table.warnings
     # Where no column identifies a row, equal rows are to be expected.
     if table.repeated_rows and any(map(table.identifies_rows, table.columns)):
-        yield f"The table has {counted(table.repeated_rows, 'exact repeat')} of other rows."
+        yield repeats_warning(table.repeated_rows)

@@ -4,6 +4,7 @@ import base64
 import json
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -21,6 +22,7 @@ def page(answer: Answer, *, whole: bool) -> str:
         lstrip_blocks=True,
     )
     result = answer.result or {}
+    record = _record(answer) if whole else {}
     charts = (Path(path) for path in answer.artifacts)
     return environment.get_template("page.html.j2").render(
         answer=answer,
@@ -29,13 +31,14 @@ def page(answer: Answer, *, whole: bool) -> str:
         singles={name: spelled(value) for name, value in single_values(result).items()},
         grids=grids(result),
         charts=[base64.b64encode(path.read_bytes()).decode() for path in charts if path.exists()],
-        code=_code(answer) if whole else None,
+        code=record.get("code"),
+        files=[Path(path).name for path in record.get("data", "").split(", ") if path],
     )
 
 
-def _code(answer: Answer) -> str | None:
-    """Return the code as it ran. The tool's own file may have changed since."""
+def _record(answer: Answer) -> dict[str, Any]:
+    """Return the run's record, with the code as it ran. The tool's file may have changed since."""
     if answer.output_path:
-        with suppress(OSError, ValueError, KeyError):
-            return str(json.loads(Path(answer.output_path).read_bytes())["code"])
-    return None
+        with suppress(OSError, ValueError):
+            return dict(json.loads(Path(answer.output_path).read_bytes()))
+    return {}

@@ -14,8 +14,8 @@ _WITH_READER = '''# The calculation ends here. What follows reads the data and c
 #
 #     python FILE DATA... [--set NAME=VALUE] [--reading JSON]
 #
-# It needs pandas and pyarrow, python-calamine for a workbook, and charset-normalizer for text
-# that is not UTF-8.
+# It needs pandas and pyarrow, and for some files openpyxl (.xlsx), python-calamine (.xls, .ods) or
+# charset-normalizer (text that is not UTF-8).
 TOOL = {facts}
 
 

@@ -133,7 +133,10 @@ def find_tables(fetched: Sequence[Fetched], config: DataConfig) -> dict[str, Tab
 
 def _layouts(file: Fetched, config: DataConfig) -> dict[str, dict[str, Any]]:
     """A lone table takes its file's name, unless a database has named it and the user has not."""
-    layouts = sniff_all(file.path, config)
+    try:
+        layouts = sniff_all(file.path, config)
+    except InputError as error:  # the path may be that of a temporary file
+        raise InputError(str(error).replace(str(file.path), file.label)) from error
     first = next(iter(layouts.values()))
     keeps_names = len(layouts) > 1 or ("foreign_keys" in first and not file.is_given)
     return layouts if keeps_names else {file.name: first}

@@ -168,6 +168,7 @@ class TableRunner:
                     "file": f"table{table.file}",
                     "layout": table.layout,
                     "needs": needs,
+                    "is_profiled": bool(table.profile.columns),
                 }
             )
         joins = [join.model_dump() for join in spec.joins]
