@@ -80,7 +80,8 @@ def test_the_tool_runs_on_next_months_files_and_reports_a_bad_join(desk):
     files = as_files(shops=shops, suffix="_may")[::-1]
     again = desk.ask(QUESTION, data=as_files(SALES * [1, 1, 2], suffix="_june"))
     assert (again.reused, again.result["towns"][0]["amount"]) == (True, 62)
-    (warning,) = desk.run(name, files).warnings
+    repeats, warning = desk.run(name, files).warnings
+    assert repeats == "In 'shops_may': The table has 1 exact repeat of other rows."
     assert "no row of 'shops' matches 1 row of 'sales'" in warning
     assert "several rows of 'shops' match 2 rows of 'sales'" in warning
     with pytest.raises(InputError, match="needs the table 'shops' with the columns"):
