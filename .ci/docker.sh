@@ -10,10 +10,10 @@ cd "$(dirname "$0")/.."
 BASE=sandsmith-test-base
 
 install_tools() {
-  type dockerd debootstrap runsc >/dev/null 2>&1 && return
+  type dockerd debootstrap podman runsc >/dev/null 2>&1 && return
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-    docker.io debootstrap runsc >/dev/null
+    docker.io debootstrap podman runsc >/dev/null
 }
 
 # No image registry is needed: the base comes from the mirror that apt uses.

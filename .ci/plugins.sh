@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The plugin author's path in a clean environment, the example backend on Debian's bubblewrap,
-# the faulty sandboxes, and the built-ins whose suites are too slow for a quick run.
+# the install with only the sandboxes, the faulty sandboxes, and the built-ins whose suites are too
+# slow for a quick run.
 #
 #   .ci/plugins.sh [PYTEST ARGUMENTS]
 set -euo pipefail

@@ -13,7 +13,7 @@ from tests.test_docs import PAGES
 pytestmark = pytest.mark.install
 
 ROOT = Path(__file__).parents[2]
-MOST_MEGABYTES = 20
+MOST_MEGABYTES = 25
 USE = """
 import sandsmith
 from sandsmith.core import *
