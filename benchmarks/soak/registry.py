@@ -74,7 +74,7 @@ def damage(home):
             yield from (row for (row,) in database.execute("PRAGMA integrity_check") if row != "ok")
 
 
-def litter(home):
+def strays(home):
     """Yield the files and listed tools that the index does not know of."""
     registry = Registry(Config(home=home))
     known = {registry.path(tool) for tool in registry.tools()}
@@ -141,7 +141,7 @@ def kills(trial):
 def audit(trial, home, ledger):
     trial.expect_none("acknowledged tools lost", lost(home, ledger))
     trial.expect_none("half written", damage(home))
-    trial.note("stray files and entries before `clean`", len(list(litter(home))))
+    trial.note("stray files and entries before `clean`", len(list(strays(home))))
     Registry(Config(home=home)).remove_drafts(timedelta(seconds=-2))
-    trial.expect_none("stray files and entries after `clean`", litter(home))
+    trial.expect_none("stray files and entries after `clean`", strays(home))
     trial.expect_none("lost or damaged after `clean`", [*lost(home, ledger), *damage(home)])

@@ -61,7 +61,7 @@ def test_a_lost_or_cut_tool_is_noticed(tmp_path):
     ledger.write_text("a 1 a\nb 1 b\n")
     assert (list(registry.lost(home, ledger)), list(registry.damage(home))) == (["b v1"], [])
     store.listing.write_text(json.dumps({"tools": []}))
-    assert list(registry.litter(home)) == [("a", 1)]
+    assert list(registry.strays(home)) == [("a", 1)]
     for cut in (file, store.listing):
         cut.write_text(cut.read_text()[:5])
     assert len(list(registry.damage(home))) == 3
