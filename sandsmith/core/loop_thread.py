@@ -100,24 +100,33 @@ class _Job(Generic[T]):
     ) -> None:
         self.outcome: Future[T] = Future()
         self._loop = loop
+        self._work = work
         self._listeners = listeners
-        loop.call_soon_threadsafe(self._start, work)
+        loop.call_soon_threadsafe(self._start)
 
     def cancel(self) -> None:
         self._loop.call_soon_threadsafe(lambda: self._task.cancel())
 
-    def _start(self, work: Coroutine[Any, Any, T]) -> None:
+    def _start(self) -> None:
         plugin_listeners.set(self._listeners)
-        self._task = self._loop.create_task(self._settle(work))
-        self._task.add_done_callback(lambda _: (work.close(), self.outcome.cancel()))
+        self._task = self._loop.create_task(self._settle())
+        self._task.add_done_callback(self._on_cancelled)
 
-    async def _settle(self, work: Coroutine[Any, Any, T]) -> None:
+    def _on_cancelled(self, task: "asyncio.Task[None]") -> None:
+        self._work.close()
+        self.outcome.cancel()
+
+    async def _settle(self) -> None:
         try:
-            self.outcome.set_result(await work)
+            result = await self._work
         except asyncio.CancelledError:
             raise
         except BaseException as error:  # SystemExit from a plugin must not stop the loop
             self.outcome.set_exception(error)
+        else:
+            # Or the loop would take another turn, and the caller would wait for the GIL.
+            self._task.remove_done_callback(self._on_cancelled)
+            self.outcome.set_result(result)
 
 
 async def in_thread(work: Callable[[], T]) -> T:
