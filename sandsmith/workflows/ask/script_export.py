@@ -40,8 +40,8 @@ if __name__ == "__main__":
     _main("{packed}")
 '''
 
-_PLAIN = """# pandas reads each CSV file as it stands. Unlike Sandsmith, it leaves in titles and rows
-# of totals, and does not understand numbers such as 1.234,50.
+_PLAIN = """# pandas reads each CSV file as it stands. Unlike Sandsmith, it leaves in titles and
+# rows of totals, and does not understand numbers such as 1.234,50.
 if __name__ == "__main__":
     import sys
     from pprint import pprint
