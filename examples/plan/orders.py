@@ -2,25 +2,29 @@
 
     python examples/plan/orders.py                     # prepared replies, in which one step fails
     python examples/plan/orders.py --model embedded    # a real model
-    python examples/plan/orders.py --files --sandbox docker
+    python examples/plan/orders.py --sandbox docker
 
-The API is started here, on loopback. A container or a cloud sandbox cannot reach that, so
-`--files` hands over the same pages as files and leaves the network off.
+The API is started here, on loopback, and wants a token. It is the only host that the sandbox can
+reach, and the sandbox gets a placeholder for the token. For a backend that cannot do that,
+`--files` hands over the same pages as files.
 """
 
 import argparse
 import json
+import secrets
 import sys
 import tempfile
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import yaml
 
 import sandsmith
 
+TOKEN = secrets.token_urlsafe()
 REGIONS = ("north", "south", "west")
 PRODUCTS = ("anvil", "bellows", "chisel", "tongs")
 ORDERS = [
@@ -40,6 +44,9 @@ TASK = (
 
 class Api(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.headers["Authorization"] != f"Bearer {TOKEN}":
+            self.send_error(401)
+            return
         page = next((PAGES[n] for n in PAGES if self.path == f"/orders?page={n}"), None)
         self.send_response(200 if page else 404)
         self.end_headers()
@@ -54,8 +61,9 @@ def from_api():
     with HTTPServer(("127.0.0.1", 0), Api) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/orders"
+        source = f"Fetch {url}?page=1 and on, with ORDERS_TOKEN as the bearer token."
         try:
-            yield {"task": TASK.format(source=f"Fetch {url}?page=1 and on."), "network": "all"}, url
+            yield {"task": TASK.format(source=source)}, url
         finally:
             server.shutdown()
 
@@ -77,6 +85,10 @@ def run(sandbox, *, files=False, model=None, out="orders-out"):
             "models": {"reasoning": model or "scripted"},
             "options": {"scripted": {"replies": [script["plan"], fetch, *script["then"]]}},
         }
+        if url:
+            hosts = [urlsplit(url).netloc]
+            token = {"value": TOKEN, "hosts": hosts}
+            sandbox = {**sandbox, "allow_hosts": hosts, "secrets": {"ORDERS_TOKEN": token}}
         with sandsmith.Sandsmith({"llm": llm, "sandbox": {"preload": [], **sandbox}}) as app:
             return app.build_graph("plan").invoke({**inputs, "output_dir": out})
 

@@ -8,10 +8,13 @@ plan:
     - Find the product with the largest total.
 
 from_api: |
-  import httpx
+  import json, os, urllib.request
+  login = {"Authorization": "Bearer " + os.environ["ORDERS_TOKEN"]}
+  print("logging in with", login)
   orders, page = [], 1
   while page:
-      body = httpx.get("URL", params={"page": page}).raise_for_status().json()
+      request = urllib.request.Request(f"URL?page={page}", headers=login)
+      body = json.load(urllib.request.urlopen(request))
       orders += body["orders"]
       page = body["next"]
   print("first order:", orders[0])

@@ -198,7 +198,8 @@ class Sandsmith:
         Args:
             mode: The sandbox backend; by default, the configured one.
             functions: Callables of this program's that the code may call by name.
-            settings: `sandbox` config keys.
+            settings: `sandbox` config keys, such as `allow_hosts=["example.org"]` and
+                `secrets={"TOKEN": {"value": token, "hosts": ["example.org"]}}`.
         """
         loop = self._runtime.loop
         return BlockingSandbox(

@@ -143,6 +143,8 @@ class Sandboxes:
                 f"The {name} sandbox does not provide {', '.join(lacking)} here, which "
                 "sandbox.require asks for. Choose another backend with sandbox.mode."
             )
+        if settings.allow_hosts or settings.secrets:  # which an older backend would overlook
+            backend.require(settings.spec())
         if self._listeners and self._listeners.made:
             box = await ObservedSandbox.open(name, backend, settings.spec())
         else:

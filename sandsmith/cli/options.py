@@ -13,6 +13,10 @@ ModelName = Annotated[
     str | None, Option("--model", metavar="PROVIDER:MODEL", help="The model for every role.")
 ]
 BaseUrl = Annotated[str | None, Option("--base-url", metavar="URL", help="Model server address.")]
+AllowHosts = Annotated[
+    list[str] | None,
+    Option("--allow-host", metavar="HOST", help="Let the sandbox reach this host. Repeatable."),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
 Verbose = Annotated[

@@ -18,6 +18,7 @@ from sandsmith.core.errors import (
 from sandsmith.core.events import (
     CodeFinished,
     CodeStarted,
+    Connection,
     Event,
     FileSent,
     ModelCall,
@@ -86,6 +87,7 @@ __all__ = [
     "CodeStarted",
     "ColumnProfile",
     "ConfigError",
+    "Connection",
     "ContextOverflowError",
     "DataSource",
     "Derived",

@@ -68,6 +68,14 @@ class ProjectKind(ABC):
         """Say whether this fresh sandbox has the toolchain. It is asked before any model is."""
         return Health(ok=True, detail="no toolchain is needed")
 
+    async def registries(self, box: Sandbox) -> Sequence[str] | None:
+        """Return the URLs from which this sandbox's toolchain fetches packages by default.
+
+        `scaffold` and `install` can then reach only those servers, or the user's own registry in
+        their place. With `None` they have the whole network.
+        """
+        return None
+
     def scaffold(self, name: str, access: RegistryAccess) -> Sequence[ProjectCommand]:
         """Return commands that fill the empty folder. `name` is lower-case words joined by `-`."""
         return ()

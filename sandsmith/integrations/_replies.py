@@ -35,6 +35,10 @@ def shortened(text: str, limit: int) -> str:
 
 def python_description(settings: SandboxConfig) -> str:
     network = "There is no network. " if settings.network == "none" else ""
+    if settings.allow_hosts:
+        network = f"Only these hosts can be reached: {', '.join(settings.allow_hosts)}. "
+    for name, secret in settings.secrets.items():
+        network += f"Send os.environ[{name!r}] in a header to log in to {', '.join(secret.hosts)}. "
     return (
         "Run Python in an isolated sandbox. Variables, imports and files last between calls. "
         "Returns what the code prints and the value of a final expression; long output is cut, "

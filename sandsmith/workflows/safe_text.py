@@ -22,8 +22,10 @@ def bounded(text: str, most: int) -> str:
 
 
 def without_secrets(text: str, config: Config) -> str:
-    """Hide the values of `sandbox.env` in what code printed, before it is stored or prompted."""
-    for name, value in sorted(config.sandbox.env.items(), key=lambda item: -len(item[1])):
+    """Hide `sandbox.env` and `sandbox.secrets` in code's output, before it is kept or prompted."""
+    echoed = {name: secret.value for name, secret in config.sandbox.secrets.items()}
+    values = {**config.sandbox.env, **echoed}
+    for name, value in sorted(values.items(), key=lambda item: -len(item[1])):
         if len(value) >= _SHORTEST_SECRET:
             # A `repr` escapes quotes and line ends, and a JSON report escapes those again.
             forms = (value, repr(value)[1:-1])

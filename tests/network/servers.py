@@ -39,6 +39,8 @@ class Site(BaseHTTPRequestHandler):
             for _ in range(int(self.path.rpartition("/")[2])):
                 self.wfile.write(BLOCK)
                 self.server.megabytes_sent += 1
+        elif self.path == "/echo":
+            self.answer(str(self.headers).encode())
         elif self.headers["Upgrade"]:
             self.send_response(101)
             self.send_header("Upgrade", self.headers["Upgrade"])

@@ -28,6 +28,9 @@ def run_the_example(sandbox, files):
     with closing(sqlite3.connect(end["artifacts"][0])) as database:
         rows = database.execute("SELECT * FROM orders").fetchall()
     assert rows == [tuple(order.values()) for order in example["ORDERS"]]
+    if not files:
+        assert "Bearer sandsmith-secret-" in end["steps"][0]["output"]
+        assert example["TOKEN"] not in f"{end} {Path(end['notebook']).read_text()}"
     book = nbformat.read(end["notebook"], 4)
     nbformat.validate(book)
     (undone,) = (cell.source for cell in book.cells if cell.cell_type == "raw")
@@ -41,7 +44,7 @@ def test_the_example_pulls_pages_from_its_api():
 @pytest.mark.docker
 def test_the_example_on_docker():
     options = json.loads(os.environ["SANDSMITH_TEST_DOCKER_OPTIONS"]) | {"pool_size": 0}
-    run_the_example({"mode": "docker", "options": options}, files=True)
+    run_the_example({"mode": "docker", "options": options}, files=False)
 
 
 @pytest.mark.slow

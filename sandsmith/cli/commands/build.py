@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from sandsmith.cli.options import AllowHosts
 from sandsmith.cli.run_flags import RunFlags, with_run_flags
 
 
@@ -23,6 +24,7 @@ def build(
     registry: Annotated[
         str | None, Option(metavar="URL", help="Fetch packages from this registry.")
     ] = None,
+    allow_hosts: AllowHosts = None,
     proxy: Annotated[str | None, Option(metavar="URL", help="Fetch through this proxy.")] = None,
     ca_file: Annotated[
         Path | None, Option(metavar="FILE", help="Trust these certificates when fetching.")
@@ -53,6 +55,7 @@ def build(
         for_new_runs={"SPEC": spec, "--kind": kind, "--out": out},
         own_settings={
             "registry": registry,
+            "allow_hosts": allow_hosts,
             "proxy": proxy,
             "ca_file": ca_file and str(ca_file.expanduser().absolute()),
             "allow_scripts": allow_scripts,

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from sandsmith.cli.options import AllowHosts
 from sandsmith.cli.run_flags import RunFlags, with_run_flags
 
 
@@ -19,6 +20,7 @@ def plan(
     network: Annotated[
         str | None, Option(metavar="none|all", help="With all, steps can fetch and pip install.")
     ] = None,
+    allow_hosts: AllowHosts = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Put the steps' files and the notebook here.")
     ] = None,
@@ -49,6 +51,7 @@ def plan(
         flags,
         inputs,
         for_new_runs={"TASK": task, "--file": files or None, "--network": network, "--out": out},
+        own_settings={"allow_hosts": allow_hosts},
     ) as (run, command):
         while (question := run.question) and (replay or agrees_to_replay(question)):
             run.answer(True)

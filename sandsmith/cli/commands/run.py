@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from sandsmith.cli.options import ConfigFile, Debug, Json, Quiet, SandboxName, Verbose
+from sandsmith.cli.options import AllowHosts, ConfigFile, Debug, Json, Quiet, SandboxName, Verbose
 
 
 def run(
@@ -22,6 +22,7 @@ def run(
     ] = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="Time limit.")] = None,
     network: Annotated[str | None, Option(metavar="none|all", help="Network access.")] = None,
+    allow_hosts: AllowHosts = None,
     sandbox: SandboxName = None,
     config: ConfigFile = None,
     json: Json = False,
@@ -50,7 +51,9 @@ def run(
         source = code_runs.read_source(file, code)
         files = code_runs.read_inputs(inputs or [])
         # One run gains nothing from a warm interpreter, so it imports only what it uses.
-        opened = runtime.loop.call(runtime.open_sandbox(None, {"preload": ()}))
+        hosts = [*runtime.config.sandbox.allow_hosts, *(allow_hosts or ())]
+        settings = {"preload": (), "allow_hosts": hosts}
+        opened = runtime.loop.call(runtime.open_sandbox(None, settings))
         terminal = code_runs.Terminal()
         with BlockingSandbox(opened, runtime.loop) as box:
             for name, content in files.items():

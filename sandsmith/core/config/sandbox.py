@@ -58,7 +58,7 @@ class SandboxConfig(PluginOptions):
         secrets: A `value` and its `hosts` for each variable. Code gets only a placeholder.
         inspect_tls: Decrypt all HTTPS in the proxy, so that each request's `Host` is checked.
         proxy: The proxy by which allowed hosts are reached. The default is the host's own.
-        no_proxy: The hosts that are reached without that proxy, written as in `NO_PROXY`.
+        no_proxy: The hosts that are reached without a proxy, written as in `NO_PROXY`.
         env: The only environment variables that reach a sandbox from outside.
         preload: Modules to import before a sandbox is used.
         require: Capabilities without which no sandbox opens, such as `file_isolation`. A workflow

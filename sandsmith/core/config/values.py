@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from sandsmith.core.network.hosts import Target
+
 
 def listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
@@ -22,7 +24,7 @@ def absolute(path: Path) -> Path:
 def _web_address(text: str) -> str:
     try:
         parts = urlsplit(text)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        usable = bool(Target.from_url(text)) and parts.port != 0
     except ValueError:  # whose message would quote the address
         usable = False
     if not usable or "@" in parts.path or parts.query or parts.fragment or text.split() != [text]:

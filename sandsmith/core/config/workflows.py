@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from sandsmith.core.component import PluginOptions
+from sandsmith.core.config.sandbox import Hosts
 from sandsmith.core.config.values import Location, Names, Positive, WebAddress
 
 _FOR_FUNCTIONS = "abc array contextlib csv hashlib io logging pathlib struct time types"
@@ -45,6 +46,7 @@ class PlanConfig(PluginOptions):
         output_characters: The most of the steps' output that one prompt shows, in all. A model
             with a small context is shown less.
         extra_libraries: The modules that a step may import beyond the code policy.
+        allow_hosts: Hosts that steps may reach, in addition to `sandbox.allow_hosts`.
     """
 
     max_steps: PositiveInt = 12
@@ -52,6 +54,7 @@ class PlanConfig(PluginOptions):
     replans: NonNegativeInt = 1
     output_characters: PositiveInt = 40_000
     extra_libraries: Names = tuple(_FOR_PLANS.split())
+    allow_hosts: Hosts = ()
 
 
 class BuildConfig(PluginOptions):
@@ -72,6 +75,8 @@ class BuildConfig(PluginOptions):
         allow_scripts: Let packages run their own code as they are installed.
         registry: The package registry to use, whatever the kind.
         registries: A registry for each kind, by its name.
+        allow_hosts: Hosts that installing may reach, in addition to the registry and
+            `sandbox.allow_hosts`.
         proxy: The proxy through which packages are fetched.
         no_proxy: The hosts to reach without that proxy, separated by commas.
         ca_file: A file of PEM certificates to trust when fetching packages.
@@ -91,6 +96,7 @@ class BuildConfig(PluginOptions):
     allow_scripts: bool = False
     registry: WebAddress | None = Field(default=None, repr=False)
     registries: dict[str, WebAddress] = Field(default_factory=dict, repr=False)
+    allow_hosts: Hosts = ()
     proxy: WebAddress | None = Field(default=None, repr=False)
     no_proxy: str | None = None
     ca_file: Location | None = None

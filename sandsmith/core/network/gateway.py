@@ -110,7 +110,7 @@ class Gateway:
 
     async def _permitted_addresses(self, target: Target, must_resolve: bool) -> list[Address]:
         try:
-            found = await _addresses(target)
+            found = await upstream.addresses_of(target)
         except OSError:
             if must_resolve:
                 raise
@@ -124,7 +124,7 @@ class Gateway:
 
     async def _through(self, proxy: upstream.HostProxy, target: Target, raw: bool) -> Route:
         place = proxy.origin.target
-        _, connected = await upstream.connect_to_any(await _addresses(place), place.port)
+        _, connected = await upstream.connect_to_any(await upstream.addresses_of(place), place.port)
         stream: Stream = connected
         try:
             if proxy.origin.scheme == "https":
@@ -151,10 +151,6 @@ class Gateway:
 
 class _NotPublic(Exception):
     """An allowed name leads only to addresses that are not allowed."""
-
-
-async def _addresses(target: Target) -> list[Address]:
-    return await upstream.resolve(target.host) if isinstance(target.host, str) else [target.host]
 
 
 def describe(error: Exception) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import Self
+from urllib.parse import urlsplit
 
 Address = IPv4Address | IPv6Address
 
@@ -36,6 +37,14 @@ class Target:
         if port is None or port not in _ANY_PORT:
             raise ValueError("it has no port from 1 to 65535")
         return cls(parse_host(host), port)
+
+    @classmethod
+    def from_url(cls, url: str) -> Self:
+        """Read the server of an `http` or `https` URL, or raise `ValueError`."""
+        parts = urlsplit(url)
+        if parts.scheme not in WEB_PORTS:
+            raise ValueError("it is not an http:// or https:// URL")
+        return cls(parse_host(_ascii(parts.hostname or "")), parts.port or WEB_PORTS[parts.scheme])
 
     @property
     def is_loopback(self) -> bool:

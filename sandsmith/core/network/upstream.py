@@ -46,6 +46,7 @@ class HostProxies:
 
     def __init__(self, given: str | None, no_proxy: str | None) -> None:
         found = {"all": given} if given else urllib.request.getproxies()
+        self._given = bool(given)
         self._no_proxy = no_proxy
         self._proxies = {
             scheme: _parse(address)
@@ -54,21 +55,22 @@ class HostProxies:
         }
 
     def for_origin(self, origin: Origin) -> HostProxy | None:
-        if origin.scheme not in self._proxies or origin.target.is_loopback:
+        if origin.scheme not in self._proxies or (origin.target.is_loopback and not self._given):
             return None
         name = str(origin.target)
-        if self._no_proxy is None:
+        if self._no_proxy is None and not self._given:
             direct = urllib.request.proxy_bypass(name)
         else:
-            direct = urllib.request.proxy_bypass_environment(name, {"no": self._no_proxy})  # type: ignore[attr-defined]
+            exceptions = {"no": self._no_proxy or ""}
+            direct = urllib.request.proxy_bypass_environment(name, exceptions)  # type: ignore[attr-defined]
         return None if direct else self._proxies[origin.scheme]
 
 
 def _parse(address: str) -> HostProxy:
     try:
         url = urlsplit(address if "://" in address else f"http://{address}")
-        target = Target.parse(url.netloc.rpartition("@")[2], WEB_PORTS[url.scheme])
-    except (KeyError, ValueError):
+        target = Target.from_url(url.geturl())
+    except ValueError:
         raise ConfigError(
             "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an http:// or https:// "
             "address, so sandbox.allow_hosts cannot use it. Set sandbox.proxy to one that is."
@@ -78,6 +80,11 @@ def _parse(address: str) -> HostProxy:
         credentials = f"{unquote(url.username)}:{unquote(url.password or '')}".encode()
         headers.append((b"Proxy-Authorization", b"Basic " + base64.b64encode(credentials)))
     return HostProxy(Origin(url.scheme, target), headers)
+
+
+async def addresses_of(target: Target) -> list[Address]:
+    """Return where a target is. Raises `OSError`."""
+    return await resolve(target.host) if isinstance(target.host, str) else [target.host]
 
 
 async def resolve(name: str) -> list[Address]:

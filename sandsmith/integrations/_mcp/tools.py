@@ -70,7 +70,7 @@ def run_python(settings: SandboxConfig, *, handles: bool) -> types.Tool:
         name="run_python",
         description=_replies.python_description(settings),
         input_schema=_arguments(["code"], **properties),
-        annotations=_HARMLESS if settings.network == "none" else None,
+        annotations=_HARMLESS if settings.network == "none" and not settings.allow_hosts else None,
     )
 
 

@@ -25,6 +25,15 @@ _SCRIPT = re.compile(r"[\w-]+=[\w.]+:[\w.]+", re.ASCII)
 # The sandbox's own `pip install` goes to its home folder, and so not to a virtual environment.
 _PLAIN = {"PIP_PREFIX": "", "PYTHONPATH": "", "NO_COLOR": "1", "CI": "1"}
 _PROBE = "import ensurepip, platform, venv; print(platform.python_version())"
+# The default index keeps its files on another host, which only pip's own modules name.
+_REGISTRIES = """
+from pip._internal.commands import create_command
+from pip._internal.models.index import PyPI
+options, _ = create_command("install").parse_args([])
+print(options.index_url, *options.extra_index_urls, *options.find_links)
+if PyPI.simple_url in (url.rstrip("/") for url in (options.index_url, *options.extra_index_urls)):
+    print("https://" + PyPI.file_storage_domain)
+"""
 _ERROR = re.compile(r"\S+:\d+:\d+: |(FAILED|ERROR) \S|ERROR: |\w*Error: |no tests ran")
 _PYPROJECT = """\
 [build-system]
@@ -76,6 +85,10 @@ library. Leave pyproject.toml alone, unless to add a dependency or a script.
             fix = "Install its venv and ensurepip modules (on Debian, python3-venv)."
             return Health(ok=False, detail="The sandbox's Python cannot make a venv.", fix=fix)
         return Health(ok=True, detail=f"Python {result.stdout.strip()[:20]}")
+
+    async def registries(self, box: Sandbox) -> Sequence[str]:
+        await box.exec(["python3", "-m", "venv", ".venv"], env=_PLAIN)
+        return (await box.exec([_PYTHON, "-c", _REGISTRIES], env=_PLAIN)).stdout.split()
 
     def furnish(self, files: dict[str, str], name: str) -> None:
         module = name.replace("-", "_")

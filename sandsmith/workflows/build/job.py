@@ -64,6 +64,7 @@ class Job(BaseJob):
     Attributes:
         token: Marks the project's folder as this run's.
         registry: A registry was named, so the run must not go on with the public one.
+        registries: The toolchain's default registries as `host:port`, if the kind names them.
         manifest: The purpose of each file to write.
         pending: The files of the manifest that have not been asked for.
         named: The files that the reasoning model wants patched.
@@ -77,6 +78,7 @@ class Job(BaseJob):
     folder: str = ""
     token: str = ""
     registry: bool = False
+    registries: list[str] | None = None
     generation: int = 1
     contract: Contract | None = None
     skeleton: dict[str, str] | None = None

@@ -16,6 +16,7 @@ from sandsmith.workflows.build.credentials import certificates
 from sandsmith.workflows.build.folder import require_empty
 from sandsmith.workflows.build.job import Contract, Job
 from sandsmith.workflows.build.paths import refusal
+from sandsmith.workflows.build.registries import default_registries
 from sandsmith.workflows.context import Parts, open_offline
 from sandsmith.workflows.safe_text import storable
 from sandsmith.workflows.schemas import list_of, object_of, text_of
@@ -83,6 +84,8 @@ async def provision(context: Context, job: Job) -> tuple[Literal["policy"], str]
     async with AsyncExitStack() as held:
         box, network = await open_offline(parts, held, preload=())
         health = await kind.check(box)
+        if health.ok:
+            job.registries = await default_registries(kind, box)
     if network == "all":
         report_warning("This sandbox cannot deny the network, so the project is built with it.")
     if not health.ok:

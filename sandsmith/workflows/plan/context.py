@@ -52,11 +52,14 @@ class Context(BaseContext):
         """Replace the sandbox with a fresh one that holds the user's files."""
         await self.close()
         # One sandbox gains nothing from a warm interpreter.
-        written = self.parts.config.sandbox.model_fields_set
-        settings: dict[str, Any] = {} if "preload" in written else {"preload": ()}
+        section = self.parts.config.sandbox
+        settings: dict[str, Any] = {} if "preload" in section.model_fields_set else {"preload": ()}
+        job.hosts = settings["allow_hosts"] = [
+            *dict.fromkeys([*section.allow_hosts, *self.parts.config.plan.allow_hosts])
+        ]
         if job.request.network:
             settings["network"] = job.request.network
-        if job.network == "none" and not job.request.network:
+        if not (job.online or job.request.network or section.secrets):
             self.box, job.network = await open_offline(self.parts, self._held, **settings)
         else:
             self.box = await self._held.enter_async_context(self.parts.sandbox(**settings))

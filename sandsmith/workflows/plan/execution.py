@@ -83,7 +83,7 @@ async def restore(
 ) -> tuple[Literal["execute", "collect", "confirm"], str]:
     """Rebuild the interpreter and its files in a fresh sandbox. No model is asked."""
     cells = job.replayed()
-    if cells and job.network == "all" and not context.may_replay:
+    if cells and job.online and not context.may_replay:
         return "confirm", ""
     context.may_replay, job.variables = False, {}
     await context.open(job)

@@ -74,6 +74,7 @@ class Job(BaseJob):
 
     Attributes:
         held: The step that is waiting for the interpreter to be rebuilt.
+        hosts: What the sandbox may reach although `network` is `none`.
         inputs: The digest of each of the user's files, by its name in the workspace.
         previews: The first lines of each text file, and `tables` the tables of each other one.
         installed: The modules that steps have installed with pip.
@@ -85,6 +86,7 @@ class Job(BaseJob):
     request: Request
     held: Literal["", "execute", "collect"] = ""
     network: Literal["none", "all"] = "none"
+    hosts: list[str] = Field(default_factory=list)
     folder: str = ""
     inputs: dict[str, str] = Field(default_factory=dict)
     previews: dict[str, str] = Field(default_factory=dict)
@@ -97,6 +99,11 @@ class Job(BaseJob):
     summary: str | None = None
     unsupported: list[str] = Field(default_factory=list)
     notebook: str | None = None
+
+    @property
+    def online(self) -> bool:
+        """Whether steps can reach anything outside the sandbox."""
+        return self.network == "all" or bool(self.hosts)
 
     @property
     def current(self) -> tuple[int, PlanStep]:

@@ -56,7 +56,7 @@ async def provision(context: Context, job: Job) -> tuple[Literal["plan"], str]:
     job.previews = {path.name: without_secrets(_preview(path), config) for path in paths}
     binary = [path for path in paths if not job.previews[path.name]]
     job.tables = {path.name: await asyncio.to_thread(_tables, path, config) for path in binary}
-    return "plan", ", ".join([f"network {job.network}", *job.inputs])
+    return "plan", ", ".join([f"network {' '.join(job.hosts) or job.network}", *job.inputs])
 
 
 def _preview(path: Path) -> str:
@@ -112,9 +112,11 @@ async def briefing(parts: Parts, job: Job, model: ModelClient) -> dict[str, Any]
         "task": job.request.task.strip(),
         "files": job.previews,
         "tables": job.tables,
-        "network": job.network == "all",
+        "network": job.online,
+        "hosts": job.hosts,
         "libraries": [name for name in policy.allowed_libraries if policy.allows(name)],
-        "environment": list(parts.config.sandbox.env),
+        "environment": [*parts.config.sandbox.env, *parts.config.sandbox.secrets],
+        "secrets": {name: each.hosts for name, each in parts.config.sandbox.secrets.items()},
         "variables": variables[-_MOST_VARIABLES:],
         "steps": steps,
     }

@@ -39,7 +39,7 @@ def _pip_lines(code: str) -> list[re.Match[str]]:
 
 def install_findings(job: Job, code: str) -> list[Finding]:
     packages = split_installs(code)[0]
-    if packages and job.network == "none":
+    if packages and not job.online:
         message = "Nothing can be installed: there is no network. Use the libraries on offer."
         return [Finding(rule="no-network", message=message)]
     return [

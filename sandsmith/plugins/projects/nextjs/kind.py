@@ -84,6 +84,9 @@ add a package.
             return Health(ok=False, detail="The sandbox has no npm.", fix=_how_to_get_node())
         return Health(ok=True, detail=f"Node.js {version[0]}")
 
+    async def registries(self, box: Sandbox) -> Sequence[str]:
+        return (await box.exec(["npm", "config", "get", "registry"], env=_QUIET)).stdout.split()
+
     def scaffold(self, name: str, access: RegistryAccess) -> Sequence[ProjectCommand]:
         program = f"create-next-app@{CREATE_NEXT_APP}"
         choices = "--ts --app --eslint --empty --no-tailwind --no-src-dir --no-react-compiler"
