@@ -32,6 +32,7 @@ TRIALS = {
     "fuzz-frames": "fuzzing:frames",
     "fuzz-tables": "fuzzing:tables",
     "fuzz-file-blocks": "fuzzing:file_blocks",
+    "fuzz-proxy": "fuzzing:proxy",
 }
 
 

@@ -73,8 +73,8 @@ def fuzz(target, trial):
     trial.expect("edges covered", f"{end[2]}, from the seeds' {first}", int(end[2]) > first)
 
 
-replies, frames, tables, file_blocks = (
-    partial(fuzz, target) for target in ("replies", "frames", "tables", "file_blocks")
+replies, frames, tables, file_blocks, proxy = (
+    partial(fuzz, target) for target in ("replies", "frames", "tables", "file_blocks", "proxy")
 )
 
 

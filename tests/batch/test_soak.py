@@ -31,7 +31,7 @@ def test_a_reply_that_loops_is_no_hang(start, loop, end, tmp_path):
     assert os.listdir(tmp_path) == []
 
 
-@pytest.mark.parametrize("name", ["replies", "frames", "tables", "file_blocks"])
+@pytest.mark.parametrize("name", ["replies", "frames", "tables", "file_blocks", "proxy"])
 def test_each_fuzz_target_takes_its_seeds(name):
     target = import_module(f"benchmarks.soak.targets.{name}")
     assert [target.check(seed) for seed in target.seeds()]

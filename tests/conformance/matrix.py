@@ -10,14 +10,17 @@ from pathlib import Path
 from sandsmith.app.application import Runtime
 from sandsmith.conformance_tests.checks import Conditions
 from sandsmith.conformance_tests.installed import run_suite, select
+from sandsmith.conformance_tests.sandbox import partial_network
 from sandsmith.core import Capability
 from sandsmith.core.config.loading import load_config
 
 PAGE = Path(__file__).parents[2] / "docs" / "reference" / "conformance.md"
 HEADER = (
     "| Backend | Run against | Files | Processes | No network | Network | Memory | CPU "
-    "| Process count | Disk | Displays | Orphans |"
+    "| Process count | Disk | Displays | Orphans | Allowed hosts | Secrets | Ports |"
 )
+# The last columns stand for one check each, and for no capability.
+SINGLE_CHECKS = [check.name for check in partial_network.check]
 CELLS = {"passed": "yes", "unsupported": "no", "unverified": "declared"}
 # Its control needs a core that nothing else is using.
 NEEDS_A_QUIET_MACHINE = "processor_time_is_limited"
@@ -48,6 +51,8 @@ def compare(label, report, unverifiable=()):
     assert not problems, "\n\n".join(problems)
 
     cells = {need: CELLS[report["capabilities"][need]] for need in Capability}
+    statuses = {check["name"]: check["status"] for check in report["checks"]}
+    cells |= {name: CELLS[statuses[name]] for name in SINGLE_CHECKS}
     start = f"| {label} | {'a stand-in only' if report['stand_in'] else 'the real thing'} |"
 
     def row(cells):

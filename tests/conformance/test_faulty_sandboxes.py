@@ -5,11 +5,13 @@ import pytest
 from sandsmith.conformance_tests.sandbox import CHECKS, SandboxRig, background, folders
 from sandsmith.core import Capability, UnsupportedError
 from sandsmith.core.sandbox import Feature
-from tests.conformance import faulty_calls, faulty_features, faulty_walls
+from tests.conformance import faulty_calls, faulty_features, faulty_networks, faulty_walls
 from tests.conformance.faults import Faults, assert_caught, outcome_of
 from tests.conformance.sound_sandbox import Backend, Box, backend_for
 
-FAULTS = Faults([*faulty_calls.fault, *faulty_features.fault, *faulty_walls.fault])
+FAULTS = Faults(
+    [*faulty_calls.fault, *faulty_features.fault, *faulty_networks.fault, *faulty_walls.fault]
+)
 
 
 def outcome(plugin, check, folder, **conditions):
@@ -83,6 +85,15 @@ def test_denial_with_no_working_control_is_not_a_pass(tmp_path):
     found = outcome(faulty_walls.NeverAllowsTheNetwork, "the_network_is_denied", tmp_path)
     assert found.verdict == "unverified"
     assert "--probe-address" in found.detail
+
+
+def test_an_allow_list_that_lets_nothing_through_is_not_a_pass(tmp_path):
+    class Closed(faulty_networks.Filtering):
+        def changes(self, spec):
+            return {"allow_hosts": ()}
+
+    assert outcome(Closed, "only_allowed_hosts_are_reached", tmp_path).verdict == "unverified"
+    assert outcome(Backend, "only_allowed_hosts_are_reached", tmp_path).verdict == "unsupported"
 
 
 class Remote(faulty_walls.Prepared):

@@ -10,10 +10,6 @@ from tests.network.servers import evaluate, package_index
 VALUE = "tok-7f3a9c1e5b2d4086"
 
 
-def login_to(site):
-    return {"TOKEN": {"value": VALUE, "hosts": [site.address]}}
-
-
 @pytest.mark.slow
 def test_pip_installs_from_the_allowed_index_and_not_from_another(sandbox, serve, walls):
     allowed = serve("127.0.0.1", files=package_index("first"))
@@ -36,17 +32,20 @@ def test_a_client_sends_a_secret_over_https(sandbox, serve, isolation, client, t
     listing = {"name": "toy", "dist-tags": {"latest": "1.0.0"}}
     listing["versions"] = {"1.0.0": {"name": "toy", "version": "1.0.0", "description": "hello"}}
     files = {"/toy": json.dumps(listing).encode(), **repository(tmp_path)}
-    site = serve("127.0.0.1", files=files)
+    site = serve("api.test", files=files)
+    host = f"api.test:{site.port}"
+    url, secrets = f"https://{host}", {"TOKEN": {"value": VALUE, "hosts": [host]}}
     options = {"isolation": isolation, "pool_size": 0}
-    box = sandbox(options=options, allow_hosts=[site.address], secrets=login_to(site))
+    box = sandbox(options=options, allow_hosts=[host, site.address], secrets=secrets)
     python = evaluate(box, "import sys; sys.executable")
     login = "Authorization: Bearer $TOKEN"
-    get = f"{client}.get('{site.url}/toy', headers={{'Authorization': 'Bearer $TOKEN'}}).text"
+    get = f"{client}.get('{url}/toy', headers={{'Authorization': 'Bearer $TOKEN'}}).text"
     line = {
-        "curl": f'curl -sS -H "{login}" {site.url}/toy',
-        "git": f'git -c http.extraHeader="{login}" clone -q {site.url}/repo && git -C repo log',
-        "npm": f"npm view toy description --registry {site.url} --no-update-notifier "
-        f"--//{site.address}/:_authToken=$TOKEN",
+        "curl": f'curl -sS -H "{login}" {url}/toy',
+        "git": f'git -c http.extraHeader="{login}" clone -q {url}/repo && git -C repo log',
+        "npm": f"npm view toy description --registry {url} --no-update-notifier "
+        "--fetch-retries=0 --fetch-timeout=20000 "
+        f"--//{host}/:_authToken=$TOKEN",
     }.get(client, f'{python} -c "import {client}; print({get})"')
     result = box.exec(["sh", "-c", line])
     assert "hello" in result.stdout, result.stderr
