@@ -156,6 +156,21 @@ def test_large_bodies_arrive_whole_both_ways(sandbox, serve, walls, inspect_tls)
         assert evaluate(box, code) == hashlib.sha256(BLOCK * 5).hexdigest()
 
 
+def test_a_very_large_body_arrives_whole_and_nothing_follows_it_unchecked(sandbox, serve):
+    site = serve()
+    box = sandbox(allow_hosts=[site.address])
+    first = f"GET {site.url}/megabytes/9 HTTP/1.1\r\nHost: {site.address}\r\n\r\n"
+    code = f"""
+        import hashlib
+        link = to_proxy()
+        link.sendall({first.encode()!r} + b"GET / HTTP/1.1\\r\\nHost: evil.test\\r\\n\\r\\n")
+        head, _, body = link.makefile("rb").read().partition(b"\\r\\n\\r\\n")
+        b"Connection: close" in head, hashlib.sha256(body).hexdigest()
+    """
+    assert evaluate(box, code) == (True, hashlib.sha256(BLOCK * 9).hexdigest())
+    assert len(site.requests) == 1
+
+
 def test_a_download_that_is_not_read_holds_back_the_server_and_no_call(sandbox, serve):
     site = serve()
     box = sandbox(allow_hosts=[site.address])

@@ -90,6 +90,8 @@ class WarmInterpreter:
     async def fork(self, number: int, folder: Path | None) -> GuestConnection:
         near, far = socket.socketpair()
         try:
+            with contextlib.suppress(OSError):  # so that a download's frames go in one piece each
+                near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
             await self.order(number, far)
             return _Fork(
                 self, number, folder, *await asyncio.open_connection(sock=near, limit=1 << 20)

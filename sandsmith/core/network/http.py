@@ -11,6 +11,7 @@ from sandsmith.core.network.streams import Rewound, Stream, cancel, join
 Headers = list[tuple[bytes, bytes]]
 
 _LONGEST_HEAD = 1 << 17
+_LARGE_BODY = 8 << 20
 
 
 class Refusal(Exception):
@@ -80,6 +81,8 @@ async def exchange(request: h11.Request, client: Peer, server: Peer) -> None:
                 return await join(client.detach(), server.detach())
         if not isinstance(head, h11.Response):
             raise ConnectionResetError
+        if size := _large_body(request, head):
+            return await _pass_large_response(head, size, server, client)
         await client.send(_for_client(head))
         await _pass_body(server, client)
     finally:
@@ -89,6 +92,27 @@ async def exchange(request: h11.Request, client: Peer, server: Peer) -> None:
 def _for_client(head: h11.Response | h11.InformationalResponse) -> h11.Event:
     headers = head.headers.raw_items()
     return type(head)(status_code=head.status_code, headers=headers, reason=head.reason)
+
+
+def _large_body(request: h11.Request, head: h11.Response) -> int | None:
+    """Return the size of a response's body, if it is large and known."""
+    headers = dict(head.headers)
+    size = int(headers.get(b"content-length", 0))
+    plain = request.method == b"GET" and head.status_code in (200, 206)
+    return size if plain and size >= _LARGE_BODY and b"transfer-encoding" not in headers else None
+
+
+async def _pass_large_response(head: h11.Response, size: int, server: Peer, client: Peer) -> None:
+    """Pass a body around the parser, which would copy it. The connection then ends."""
+    kept = [pair for pair in head.headers.raw_items() if pair[0].lower() != b"connection"]
+    headers = [*kept, (b"Connection", b"close")]
+    await client.send(
+        h11.Response(status_code=head.status_code, headers=headers, reason=head.reason)
+    )
+    source = server.detach()
+    while size and (data := (await source.receive())[:size]):
+        await client.stream.send(data)
+        size -= len(data)
 
 
 async def _pass_request_body(client: Peer, server: Peer) -> None:

@@ -5,7 +5,7 @@ import contextlib
 import socket
 from typing import Protocol
 
-_READ_SIZE = 1 << 19
+_READ_SIZE = 1 << 18
 
 
 class Stream(Protocol):

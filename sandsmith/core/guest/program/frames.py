@@ -52,20 +52,28 @@ class Decoder:
 
     def __init__(self, largest: int = MAX_PAYLOAD) -> None:
         self._largest = largest
-        self._buffer = bytearray()
+        self._header: tuple[int, int] | None = None  # of the frame whose payload is awaited
+        self._start = bytearray()  # what has come of the next header or payload
+        self._missing = _HEADER.size
+
+    @property
+    def wanted(self) -> int:
+        """How much to read, in order to get this frame's payload and the next one's header."""
+        return min(self._missing, CHUNK) + _HEADER.size
 
     def feed(self, data: bytes) -> list[Frame]:
-        buffer = self._buffer
-        buffer += data
-        found = []
-        while len(buffer) >= _HEADER.size:
-            magic, kind, call, size = _HEADER.unpack_from(buffer)
+        rest, found = memoryview(data), []
+        while len(rest) >= self._missing:
+            whole, rest = b"".join([self._start, rest[: self._missing]]), rest[self._missing :]
+            self._start.clear()
+            if self._header:
+                found.append((*self._header, whole))
+                self._header, self._missing = None, _HEADER.size
+                continue
+            magic, kind, call, size = _HEADER.unpack(whole)
             if magic != _MAGIC or not START <= kind <= LAST or size > self._largest:
-                raise FrameError(f"not a frame: {bytes(buffer[:60])!r}")
-            end = _HEADER.size + size
-            if len(buffer) < end:
-                break
-            with memoryview(buffer) as view:
-                found.append((kind, call, bytes(view[_HEADER.size : end])))
-            del buffer[:end]
+                raise FrameError(f"not a frame: {whole + rest[:50]!r}")
+            self._header, self._missing = (kind, call), size
+        self._start += rest
+        self._missing -= len(rest)
         return found

@@ -117,7 +117,7 @@ class Link:
 
     def _receive(self) -> None:
         try:
-            data = os.read(self._fd, READ_SIZE)
+            data = os.read(self._fd, max(self._decoder.wanted, READ_SIZE))
             found = self._decoder.feed(data)
         except BlockingIOError:
             return

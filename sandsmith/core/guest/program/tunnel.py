@@ -152,7 +152,10 @@ class _Stream:
         self._outlet = Outlet(reactor, os.dup(connection.fileno()))
         connection.setblocking(False)
         with contextlib.suppress(OSError):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if connection.family == socket.AF_UNIX:  # whose buffer does not grow by itself
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, frames.WINDOW)
+            else:
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._reactor = reactor
         self._host = host
         self._number = number
