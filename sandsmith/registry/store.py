@@ -304,7 +304,7 @@ class Registry:
         return [self._config.path(f"{status}_dir") for status in _ORDER]
 
     def _free_name(self, index: sqlite3.Connection, wanted: str) -> str:
-        files = {name for folder in self._folders() for name, _ in files_in(folder, wanted)}
+        files = {name for name, _ in files_in(self._config.path("active_dir"), wanted)}
         for name in itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2))):
             if index.execute("SELECT 1 FROM tools WHERE name = ?", (name,)).fetchone():
                 continue

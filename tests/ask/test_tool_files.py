@@ -18,8 +18,8 @@ from sandsmith.core.config.schema import Config
 from sandsmith.registry import Registry, ToolSpec
 from sandsmith.registry.tool_file import read_tool
 from tests.ask.test_commands import cli
-from tests.ask.test_registry import activate
-from tests.ask.test_reuse import NORM, RMS, RMS_PLAN, RMS_QUESTION
+from tests.ask.test_registry import RELEASED, activate
+from tests.ask.test_reuse import NORM, RMS, RMS_PLAN, RMS_QUESTION, only
 
 TALLEST = '''def run(df, column="height"):
     """The tallest tree."""
@@ -116,6 +116,15 @@ def test_a_hand_written_file_becomes_a_tool(desk, trees):
     assert adopt(desk, "Tallest tree.py") == {"Tallest tree.py": "imported"}
     answer = desk.run("tallest_tree", column="girth")
     assert (answer.result, answer.trust) == ({"tallest": trees["girth"].max()}, "checked")
+
+
+def test_files_of_the_first_release_are_imported(desk, trees):
+    for stored in (RELEASED / "format-1/tools/active").iterdir():
+        shutil.copy(stored, stored.stem)
+    assert list(adopt(desk, ".").values()) == ["imported"] * 2
+    assert only(desk.run("mean", column="girth")) == pytest.approx(trees["girth"].mean())
+    again = desk.ask("What is the geometric mean of height?")
+    assert (again.reused, again.usage["model_calls"]) == (True, 0)
 
 
 def test_a_recipe_that_was_edited_in_review_loses_its_trust(desk):
