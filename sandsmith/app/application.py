@@ -25,7 +25,7 @@ from sandsmith.plugins.manager import Plugins
 if TYPE_CHECKING:
     from sandsmith.app.model_handles import BlockingModel
     from sandsmith.app.models import Models
-    from sandsmith.app.parts import ConfiguredParts
+    from sandsmith.app.workflow_dependencies import ConfiguredParts
     from sandsmith.workflows.ask.answer import Answer
     from sandsmith.workflows.ask.job import Earlier
     from sandsmith.workflows.ask.sources import Data
@@ -62,7 +62,7 @@ class Runtime:
         return self.parts_for("ask")
 
     def parts_for(self, workflow: str) -> ConfiguredParts:
-        from sandsmith.app.parts import ConfiguredParts
+        from sandsmith.app.workflow_dependencies import ConfiguredParts
 
         if workflow not in self._parts:
             self._parts[workflow] = ConfiguredParts(self, workflow)

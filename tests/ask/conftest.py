@@ -6,7 +6,7 @@ import json
 import pytest
 
 from sandsmith.app.application import Runtime
-from sandsmith.app.parts import ConfiguredParts
+from sandsmith.app.workflow_dependencies import ConfiguredParts
 from sandsmith.core import Health, ModelProvider, ModelReply
 from sandsmith.core.config.schema import Config
 from sandsmith.core.llm.client import ModelClient, NamedModel
