@@ -20,6 +20,7 @@ from sandsmith.core.events import (
     current_run,
     current_sandbox,
     emit,
+    own_call,
 )
 from sandsmith.core.folders import Source
 from sandsmith.core.results import Result
@@ -148,6 +149,13 @@ class ObservedSandbox(Sandbox):
         text = content.decode(errors="replace") if isinstance(content, bytes) else str(content)
         return masked(text, {**self._secrets, **(env if isinstance(env, Mapping) else {})})
 
+    def _masked(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {self._text(key): self._masked(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._masked(each) for each in value]
+        return self._text(value) if isinstance(value, str) else value
+
     def _announce(
         self,
         method: Literal["run", "exec", "start"],
@@ -161,12 +169,17 @@ class ObservedSandbox(Sandbox):
         limits: dict[str, Any] = dict(self._limits)
         if timeout is not None or method == "start":
             limits["timeout_seconds"] = timeout
+        # Our modules' text would bury the code that matters, and be the same on every line.
+        own, arguments = own_call.get(), None
+        if own and own[0] == code:
+            code, arguments = own[1], self._masked(own[2])
         emit(
             CodeStarted(
                 call=call,
                 method=method,
                 backend=backend,
                 code=self._text(code, env),
+                arguments=arguments,
                 stdin=None if stdin is None else self._text(stdin, env),
                 limits=limits,
             )

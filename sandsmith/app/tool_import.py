@@ -73,8 +73,9 @@ async def _validated(parts: Parts, tool: Tool) -> Tool:
         policy = policy.model_copy(update={"max_code_lines": 10**6})
     validators = configured_validators(parts, "ask", STATIC_CHECKS)
     context = ValidationContext(open_sandbox=parts.sandbox, policy=policy)
-    findings = await check(Candidate(tool.code, "run"), validators, context)
-    if errors := [finding for finding in findings if finding.severity == "error"]:
-        raise InputError(" ".join(map(in_words, errors)))
+    for label, code in {"": tool.code, "Its second program: ": tool.second_program}.items():
+        findings = [] if code is None else await check(Candidate(code, "run"), validators, context)
+        if errors := [finding for finding in findings if finding.severity == "error"]:
+            raise InputError(label + " ".join(map(in_words, errors)))
     report = {**tool.report, "checks": list(validators), "imported": True}
     return tool.model_copy(update={"report": report})

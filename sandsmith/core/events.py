@@ -17,6 +17,10 @@ log = logging.getLogger("sandsmith")
 
 current_run: ContextVar[str | None] = ContextVar("sandsmith_run", default=None)
 current_sandbox: ContextVar[str | None] = ContextVar("sandsmith_sandbox", default=None)
+# While one of our own modules is called in a sandbox: the program, its function and its arguments.
+own_call: ContextVar[tuple[str, str, Mapping[str, Any]] | None] = ContextVar(
+    "sandsmith_own_call", default=None
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,7 +155,9 @@ class CodeStarted(SandboxEvent):
 
     Attributes:
         call: An id that the matching `CodeFinished` has too.
-        code: Python source for `run`, and a command line for `exec` and `start`.
+        code: Python source for `run`, and a command line for `exec` and `start`. Where a workflow
+            calls one of Sandsmith's own modules, it is only that function's name.
+        arguments: What that function is given, which includes the code that it will run.
         stdin: What a program is given as input.
     """
 
@@ -159,6 +165,7 @@ class CodeStarted(SandboxEvent):
     method: Literal["run", "exec", "start"]
     backend: str
     code: str
+    arguments: Mapping[str, Any] | None = None
     stdin: str | None = None
     limits: Mapping[str, Any]
 

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from sandsmith.core.events import own_call
 from sandsmith.core.results import Result
 from sandsmith.core.sandbox import OutputCallback, Sandbox
 
@@ -32,7 +33,11 @@ async def call(
     text = json.dumps({**request, "arguments": arguments or {}})
     importer = source("sandsmith.payloads.importer")
     program = f"(lambda scope: exec({importer!r}, scope) or scope['call']({text!r}))({{}})"
-    return await box.run(program, timeout=timeout, on_output=on_output)
+    token = own_call.set((program, target, arguments or {}))
+    try:
+        return await box.run(program, timeout=timeout, on_output=on_output)
+    finally:
+        own_call.reset(token)
 
 
 @cache

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from sandsmith.app.tool_import import import_tools
 from sandsmith.core import ConfigError, InputError
 from sandsmith.core.config.schema import Config
-from sandsmith.registry import Registry, ToolSpec
+from sandsmith.registry import Registry
 from sandsmith.registry.tool_file import read_tool
 from tests.ask.test_commands import cli
-from tests.ask.test_registry import RELEASED, activate
+from tests.ask.test_registry import RELEASED, activate, spec
 from tests.ask.test_reuse import NORM, RMS, RMS_PLAN, RMS_QUESTION, only
 
 TALLEST = '''def run(df, column="height"):
@@ -46,8 +46,7 @@ def test_ask_never_overwrites_a_tool_file_that_the_index_lacks(desk):
 
 
 def test_a_file_that_arrives_during_a_run_is_kept(desk):
-    spec = ToolSpec(name="tool", description="d", signature="s", operation="o")
-    draft = desk.registry.draft(spec, "x = 1", "model:m", "q")
+    draft = desk.registry.draft(spec(), "x = 1", "model:m", "q")
     theirs = desk.home / "tools/active/tool_v1.py"
     theirs.parent.mkdir()
     theirs.write_text(TALLEST)
@@ -127,6 +126,13 @@ def test_files_of_the_first_release_are_imported(desk, trees):
     assert (again.reused, again.usage["model_calls"]) == (True, 0)
 
 
+def test_a_second_program_is_validated_too(desk):
+    draft = desk.registry.draft(spec(), TALLEST, "model:m", "q")
+    tool = desk.registry.move(draft, "active", report={"second_program": f"import os\n{TALLEST}"})
+    shutil.rmtree(desk.home / "registry")
+    assert adopt(desk) == {desk.registry.path(tool).name: "invalid"}
+
+
 def test_a_recipe_that_was_edited_in_review_loses_its_trust(desk):
     first = desk.ask("Mean height").tool
     path = Path(first.path)
@@ -202,8 +208,8 @@ def test_the_command_rebuilds_a_lost_or_damaged_index(damage):
 def test_a_file_holds_its_tool_whatever_the_text(question, description, second):
     with tempfile.TemporaryDirectory() as home:
         registry = Registry(Config(home=home))
-        spec = ToolSpec(name="t", description=description, signature="s", operation="o")
-        draft = registry.draft(spec, "x = 1", "model:m", question)
+        described = spec().model_copy(update={"description": description})
+        draft = registry.draft(described, "x = 1", "model:m", question)
         tool = registry.move(draft, "active", report={"second_program": f"#{second}"})
         read, content = read_tool(registry.path(tool))
         for key in ("spec", "code", "question", "origin", "second_program"):

@@ -1,5 +1,6 @@
 """The audit file, OpenTelemetry, and what a listener that fails can do to a run."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -16,7 +17,10 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from sandsmith import Sandsmith
 from sandsmith.app.observed_sandbox import ObservedSandbox
 from sandsmith.core import ConfigError
+from sandsmith.core.config.schema import Config
+from sandsmith.payloads.calling import call
 from sandsmith.plugins.listeners.opentelemetry import OpenTelemetry
+from sandsmith.registry import Registry
 from tests.operating.conftest import MEAN
 
 LIGHT = {"preload": []}
@@ -45,6 +49,18 @@ def test_the_audit_file_has_the_code_and_its_outcome_and_no_secret(monkeypatch):
     first, second = records("code_finished")
     assert (first["call"], first["outcome"], first["error"]) == (ran["call"], "error", "KeyError")
     assert (second["exit_code"], records()[-1]["event"]) == (3, "sandbox_closed")
+
+
+def test_a_workflows_call_is_recorded_by_its_arguments_with_no_secret():
+    async def main():
+        async with app.open_async_sandbox(env={"A": 'hunter"\\5'}) as box:
+            await call(box, "sandsmith.payloads.plain:absent", {"cells": [{"a": 'hunter"\\5'}]})
+
+    with Sandsmith(AUDITED) as app:
+        asyncio.run(main())
+    (record,) = records("code_started")
+    assert record["code"] == "sandsmith.payloads.plain:absent"
+    assert record["arguments"] == {"cells": [{"a": "[A]"}]}
 
 
 def test_code_does_not_run_unless_it_can_be_recorded():
@@ -108,6 +124,8 @@ def test_each_command_is_one_run_whose_id_is_in_the_log(cli, configure, question
     ]
     ids = {record["run"] for record in finished}
     assert {record["run"] for record in records("code_started")} == ids
+    assert Path("audit.jsonl").stat().st_size < 200_000
+    assert Registry(Config()).get(name).code in records("code_started")[-1]["arguments"].values()
     log = Path(".sandsmith/logs/sandsmith.log").read_text().splitlines()
     assert {line.split()[3] for line in log} == ids
 

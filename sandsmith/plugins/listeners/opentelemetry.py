@@ -127,11 +127,12 @@ class OpenTelemetry(Listener):
 
     def _code_span(self, event: CodeStarted) -> Span:
         tool = f"sandbox.{event.method}"
+        content = json.dumps(_known({"code": event.code, "arguments": event.arguments}))
         about = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": tool,
             "gen_ai.tool.call.id": event.call,
-            "gen_ai.tool.call.arguments": event.code if self.options.capture_content else None,
+            "gen_ai.tool.call.arguments": content if self.options.capture_content else None,
             "sandsmith.backend": event.backend,
             "sandsmith.sandbox": event.sandbox,
         }
