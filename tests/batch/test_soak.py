@@ -37,6 +37,23 @@ def test_each_fuzz_target_takes_its_seeds(name):
     assert [target.check(seed) for seed in target.seeds()]
 
 
+@pytest.mark.parametrize(
+    ("rule", "broken"),
+    [
+        ("hosts.AllowList.allows", lambda *_: True),
+        ("hosts.AllowList.allows_resolved", lambda *_: True),
+        ("secrets.Secrets.for_target", lambda *_: {b"Bearer": b"tok-7f3a9c1e"}),
+    ],
+)
+def test_the_proxys_fuzz_target_notices_a_broken_rule(rule, broken, monkeypatch):
+    target = import_module("benchmarks.soak.targets.proxy")
+    get = b"GET http://%s/ HTTP/1.0\r\nAuthorization: Bearer\r\n\r\n"
+    inputs = [get % host for host in (b"open.test", b"inner.test", b"evil.test")]
+    monkeypatch.setattr(f"sandsmith.core.network.{rule}", broken)
+    with pytest.raises((AssertionError, KeyError)):
+        list(map(target.check, inputs))
+
+
 def test_the_fuzzer_keeps_a_crash_and_a_hang(tmp_path):
     fuzzing.guarded(lambda data: data[9], tmp_path, b"a")
     fuzzing.guarded(lambda data: sum(1 for _ in range(10**8)), tmp_path, b"b", seconds=0.01)

@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 import sandsmith
-from sandsmith.core import RegistryAccess
+from sandsmith.core import Connection, RegistryAccess
+from sandsmith.core.events import listening
 from sandsmith.plugins.projects.nextjs import NextJs
 from sandsmith.workflows.build.context import Context
 from tests.build.toy import planned
@@ -29,8 +30,11 @@ TRUST = ["--ca-file", CERTIFICATES] if CERTIFICATES else []
 def build_example(name, kind):
     spec, replies = (EXAMPLES / "build" / f"{name}.{end}" for end in ("md", "replies.yaml"))
     flags = ["--kind", kind, "--out", "out", "--model", f"scripted:{replies}", *TRUST]
-    done = command("build", spec, *flags, "--sandbox", "subprocess", "--json")
+    heard = []
+    with listening(heard.append):
+        done = command("build", spec, *flags, "--sandbox", "subprocess", "--json")
     assert done.exit_code == 0, done.output
+    assert {event.allowed for event in heard if isinstance(event, Connection)} == {True}
     end = json.loads(done.stdout)
     assert [attempt["action"] for attempt in end["attempts"]] == ["mechanical", "fix", None]
     assert end["warnings"] == []
