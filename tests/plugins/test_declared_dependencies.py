@@ -1,6 +1,6 @@
 """A library that the package imports is declared, even if another one happens to bring it."""
 
-import re
+import ast
 import sys
 import tomllib
 from importlib import metadata
@@ -10,9 +10,14 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
-IMPORT = re.compile(
-    r"^ *(?:from (\w+)[\w.]* import |import (\w+)[\w.]*(?: as \w+)?$)", re.MULTILINE
-)
+
+
+def imports(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module
 
 
 def test_every_imported_library_is_declared():
@@ -24,11 +29,8 @@ def test_every_imported_library_is_declared():
         for group in (project["dependencies"], *extras.values())
         for line in group
     }
-    imported = {
-        source or module
-        for file in (ROOT / "sandsmith").rglob("*.py")
-        for source, module in IMPORT.findall(file.read_text())
-    }
+    files = (ROOT / "sandsmith").rglob("*.py")
+    imported = {module.partition(".")[0] for file in files for module in imports(file)}
     providers = metadata.packages_distributions()
     undeclared = {
         module: providers[module]

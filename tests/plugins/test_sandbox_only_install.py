@@ -40,7 +40,7 @@ def test_sandboxes_work_without_the_data_libraries(tmp_path):
         return sum(file.lstat().st_size for file in venv.rglob("*")) / 1e6
 
     (block,) = [b for b in PAGES["docs/guides/sandboxes.md"] if "--no-deps" in b.text]
-    package, library, command_line, suite = block.text.splitlines()
+    package, library, network, command_line, suite = block.text.splitlines()
     empty = megabytes()
     shell(f"{package}\n{library}", cwd=ROOT)
     print(f"The library takes {megabytes() - empty:.1f} MB.")
@@ -53,7 +53,7 @@ def test_sandboxes_work_without_the_data_libraries(tmp_path):
     (tmp_path / ".env").write_text("SANDSMITH_SANDBOX__ENV__WORD=small")
     assert shell("sandsmith run -c \"import os; print(os.environ['WORD'])\"") == "small\n"
 
-    shell(suite)
+    shell(f"{network}\n{suite}")
     report = json.loads(shell("sandsmith conformance sandbox subprocess --json --quiet"))
     unproven = {name for name, status in report["capabilities"].items() if status != "passed"}
     assert unproven <= {"displays", "cpu_limit"}  # they need matplotlib, and an idle core
