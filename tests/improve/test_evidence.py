@@ -3,6 +3,7 @@
 import json
 import os
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -285,6 +286,13 @@ VALUES = st.recursive(
 def test_a_value_is_like_its_copy_and_unlike_its_wrapping(value):
     assert not mismatch(plain(value), plain(json.loads(json.dumps(value))))
     assert mismatch(plain(value), plain([value]))
+
+
+def test_kinds_of_missing_value_differ_only_on_the_calls_that_count_exactly():
+    marks, floats = plain([pd.NaT, pd.NA]), plain([float("nan")] * 2)
+    assert mismatch(marks, floats)
+    assert not mismatch(marks, floats, exact=False)
+    assert mismatch(marks, plain([None, 0.0]), exact=False)
 
 
 @pytest.mark.docker

@@ -16,6 +16,7 @@ Call = tuple[tuple[Any, ...], dict[str, Any]]
 _DEEPEST = 60
 _SCALARS: tuple[Any, ...] = (int, float, complex, str, bytes)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_MISSING = (("NaTType", "NaT"), ("NAType", "<NA>"))  # as `plain` reduces them
 _COLUMN_TYPES = {"i": "int", "u": "int", "f": "float", "b": "bool", "M": "date", "m": "duration"}
 
 
@@ -85,8 +86,11 @@ def mismatch(old: Any, new: Any, *, exact: bool = True) -> tuple[Any, Any] | Non
     """Return the first parts in which two reduced values differ.
 
     pandas infers types from the values at hand, so on odd inputs they vary by accident. Unless
-    `exact`, numbers count by their value, and a table by its labels and cells.
+    `exact`, numbers count by their value, a table by its labels and cells, and pandas' marks for a
+    missing value as one.
     """
+    if not exact and _is_missing(old) and _is_missing(new):
+        return None
     if not exact and {type(old), type(new)} == {int, float}:
         if abs(old) > 1e300 or abs(new) > 1e300:  # too large to convert
             return None if old == new else (old, new)
@@ -106,6 +110,10 @@ def mismatch(old: Any, new: Any, *, exact: bool = True) -> tuple[Any, Any] | Non
         same = both_nan or cmath.isclose(old, new, rel_tol=1e-9, abs_tol=1e-12)
         return None if same else (old, new)
     return None if old == new else (old, new)
+
+
+def _is_missing(value: Any) -> bool:
+    return cmath.isnan(value) if isinstance(value, float) else value in _MISSING
 
 
 def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
