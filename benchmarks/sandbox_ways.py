@@ -145,14 +145,15 @@ def monty():
 
     with Monty() as pool, pool.checkout() as warm:
 
-        def open_and_close():
+        def in_fresh_session(code):
             with pool.checkout() as fresh:
-                return run(fresh, TRIVIAL)
+                return run(fresh, code)
 
         yield {
-            "open": open_and_close,
+            "open": lambda: in_fresh_session(TRIVIAL),
             "trivial": lambda: run(warm, TRIVIAL),
-            "calls": lambda: run(warm, f"for n in range({CALLS}): echo(n)"),
+            # A session may make only 1,000 calls.
+            "calls": lambda: in_fresh_session(f"for n in range({CALLS}): echo(n)"),
         }
 
 
