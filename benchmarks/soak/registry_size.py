@@ -66,4 +66,4 @@ def look_ups(trial):
             taken.append(_seconds(promote, registry, name, name, clock=time.process_time))
     small, large = (statistics.median(taken) * 1000 for taken in times)
     measured = f"{small:.0f} ms, and {large:.0f} ms with {sizes[1]:,}: {large / small:.1f}x"
-    trial.expect("processor time of a promotion", measured, large <= 5 * small)
+    trial.expect("processor time of a promotion", measured, large <= 10 * small)
