@@ -83,14 +83,14 @@ def in_sandbox(backend, work):
 
 
 def test_state_and_files_survive_lost_answers(backend):
-    data = random.Random(0).randbytes(300_000)
+    data = random.Random(0).randbytes(1_500_000)
 
     async def work(box):
         backend.machine.lose_every = 5
         await box.write("data", data)
         await box.run("kept = len(open('data', 'rb').read())")
         assert await box.read("data") == data
-        assert (await box.run("kept")).value == "300000"
+        assert (await box.run("kept")).value == "1500000"
 
     in_sandbox(backend, work)
     assert backend.machine.lost

@@ -9,6 +9,8 @@ from sandsmith.core.relay import exec_program
 from sandsmith.core.relay.exec_program import DONE, ENDED
 from sandsmith.core.relay.remote_machine import GoneError, RemoteMachine, Sink
 
+_LONGEST_ARGUMENT = 100_000  # Linux refuses one of 128 KB
+
 
 class ExecMachine(RemoteMachine):
     """A machine for which a backend supplies only `execute` and `delete`.
@@ -18,11 +20,11 @@ class ExecMachine(RemoteMachine):
     than a few seconds or prints more than a megabyte.
 
     Attributes:
-        longest_write: Data travels in a command's arguments, which Linux limits to 128 KB each.
-            Lower this for a service that allows less. Starting a sandbox takes about 10 KB.
+        longest_write: Data travels in a command's arguments, of which Linux allows 2 MB. Lower
+            this for a service that allows less. Starting a sandbox takes about 10 KB.
     """
 
-    longest_write = 64 * 1024
+    longest_write = 512 * 1024
 
     @abstractmethod
     async def execute(self, argv: list[str]) -> str:
@@ -43,7 +45,9 @@ class ExecMachine(RemoteMachine):
             self.__sink("stdout", output.encode())
 
     async def write(self, data: bytes) -> None:
-        if await self.__exchange("write", data.decode("ascii")) is None:
+        text, size = data.decode("ascii"), _LONGEST_ARGUMENT
+        parts = [text[start : start + size] for start in range(0, len(text), size)]
+        if await self.__exchange("write", *parts) is None:
             raise GoneError("its Python ended")
 
     async def reattach(self) -> bool:

@@ -13,6 +13,8 @@ DONE, ENDED = "done", "ended"
 
 _WAIT_SECONDS = 2.0
 _MORE_SECONDS = 0.002
+# Output of this size is part of a transfer, for which waiting is cheaper than another command.
+_BULK_BYTES, _MORE_BULK_SECONDS = 32 * 1024, 0.05
 _MOST_BYTES = 512 * 1024
 
 
@@ -32,9 +34,9 @@ def start(argv: list[str]) -> None:
     print(relay.pid)
 
 
-def write(process: str, text: str) -> None:
+def write(process: str, *parts: str) -> None:
     with open(os.open(f"/proc/{process}/fd/0", os.O_WRONLY), "wb") as pipe:
-        pipe.write(text.encode())
+        pipe.write("".join(parts).encode())
 
 
 def read(process: str) -> None:
@@ -43,7 +45,8 @@ def read(process: str) -> None:
     while len(output) < _MOST_BYTES and select.select([pipe], [], [], wait)[0]:
         if not (data := os.read(pipe, _MOST_BYTES)):
             break
-        output, wait = output + data, _MORE_SECONDS
+        output += data
+        wait = _MORE_SECONDS if len(output) < _BULK_BYTES else _MORE_BULK_SECONDS
     sys.stdout.write(output.decode("ascii", "ignore"))
 
 
