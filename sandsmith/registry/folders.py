@@ -33,6 +33,10 @@ def keep_other_file(path: Path, content: bytes) -> None:
     """Copy aside other code that has appeared where a tool's file is to go."""
     there = content_of(path)
     if there and not same_code(there.decode(errors="replace"), content.decode(errors="replace")):
-        kept = path.with_name(f"{path.stem}_kept_{digest(there)[:8]}.py")
+        # The name does not end in .py, so that importing the folder does not make it a tool.
+        kept = path.with_name(f"{path.name}.kept-{digest(there)[:8]}")
         write_atomically(kept, there)
-        report_warning(f"{path} held code that is not in the index. It is now {kept}.")
+        report_warning(
+            f"{path} held code that is not in the index. It is now {kept}. To use it, give it a "
+            "new name that ends in .py, and import it."
+        )

@@ -1,7 +1,8 @@
 """Tools from draft to active, rejected or retired.
 
 The index is the truth, and holds each tool's code. A file is written before the index names it,
-and one that has gone is written again. A file that the index does not know is never replaced.
+and one that has gone is written again, unless a person has moved it. A file that the index does not
+know is never replaced.
 """
 
 import itertools
@@ -24,10 +25,12 @@ from sandsmith.registry.index import insert_tool, select_tools, set_aside_if_dam
 from sandsmith.registry.listing import listed, write_listing
 from sandsmith.registry.records import Status, Tool, ToolSpec
 from sandsmith.registry.strays import strays
-from sandsmith.registry.tool_file import digest, encoded, file_content
+from sandsmith.registry.tool_file import digest, encoded, file_content, same_code
 
 _LEAST_LIKENESS = 65
 _LIVE = ("draft", "staged", "active")
+# People keep these folders in git, so a file there may be news that the index has yet to import.
+_SHARED: tuple[Status, ...] = ("active", "retired")
 # A tool only moves forward, so a slow process cannot undo what another has done.
 _ORDER: dict[Status, int] = {"draft": 0, "staged": 1, "rejected": 2, "active": 3, "retired": 4}
 
@@ -179,12 +182,14 @@ class Registry:
         An outcome is `imported`, `retired`, `unchanged`, `superseded` or `conflict`. Only the first
         two change anything.
         """
-        outcomes, stale = [], []
+        outcomes = []
+        stale: list[Path] = []
         with self._writing() as index:
             for tool, content in tools:
                 versions = select_tools(index, "name = ?", tool.name)
-                if tool.status == "retired" and self._was_moved(tool, versions):
-                    stale += self._retire(index, tool.name)
+                if tool.status == "retired" and (moved := self._moved(tool, versions)):
+                    insert_tool(index, moved.model_copy(update={"status": "retired"}))
+                    stale += {self.path(moved)} - {self.path(tool)}
                     outcomes.append(("retired", "Its file was moved to the retired tools."))
                     continue
                 refusal = objection(tool, content, versions, self.path(tool))
@@ -208,13 +213,24 @@ class Registry:
         return self.move(waiting[-1], "active")
 
     def edited_text(self, tool: Tool) -> str | None:
-        """Return the content of a tool's file if someone has altered it."""
+        """Return the content of a tool's file if someone has altered it. Restore a lost file."""
+        path = self.path(tool)
+        if not os.path.exists(path):
+            places = [folder / path.name for folder in self._folders(_SHARED)]
+            if moved := next(filter(os.path.exists, places), None):
+                report_warning(
+                    f"The tool {tool.name} is {tool.status} in the index, but its file is now "
+                    f"{moved}. To bring the index up to date, run: sandsmith tools import"
+                )
+            elif not self.why_read_only():
+                write_atomically(path, file_content(tool))
+        return self._edits(tool)
+
+    def _edits(self, tool: Tool) -> str | None:
         path = self.path(tool)
         try:
             content = path.read_bytes()
         except FileNotFoundError:
-            if not self.why_read_only():
-                write_atomically(path, file_content(tool))
             return None
         except OSError as error:
             raise InputError(f"Cannot read the tool {path}: {error.strerror}.") from error
@@ -274,7 +290,8 @@ class Registry:
         tools = {self.path(tool): tool for tool in select_tools(index, "1")}
         old = [t for t in tools.values() if t.status == "draft" and t.created < cutoff.isoformat()]
         folders = [self.listing.parent, *self._folders()]
-        left = strays(folders, self._config.path("draft_dir"), tools, cutoff.timestamp())
+        drafts, shared = self._config.path("draft_dir"), self._folders(_SHARED)
+        left = strays(folders, drafts, shared, tools, cutoff.timestamp())
         active = {(t.name, t.version) for t in tools.values() if t.status == "active"}
         return old, list(left), bool(tools) and listed(self.listing) != active
 
@@ -295,13 +312,17 @@ class Registry:
             return False
         return True
 
-    def _was_moved(self, tool: Tool, versions: Iterable[Tool]) -> bool:
-        """Say whether this version is active in the index, though its file has left that folder."""
-        same = (known for known in versions if known.version == tool.version)
-        return any(known.status == "active" and not self.path(known).exists() for known in same)
+    def _moved(self, retired: Tool, versions: Iterable[Tool]) -> Tool | None:
+        """Return the version, still in use here, that someone has retired by moving its file."""
+        for known in (known for known in versions if known.version == retired.version):
+            if known.status == "active" and not self.path(known).exists():
+                return known
+            if known.status == "staged":
+                return known if same_code(self._edits(known) or known.code, retired.code) else None
+        return None
 
-    def _folders(self) -> list[Path]:
-        return [self._config.path(f"{status}_dir") for status in _ORDER]
+    def _folders(self, statuses: Iterable[Status] = tuple(_ORDER)) -> list[Path]:
+        return [self._config.path(f"{status}_dir") for status in statuses]
 
     def _free_name(self, index: sqlite3.Connection, wanted: str) -> str:
         files = {name for name, _ in files_in(self._config.path("active_dir"), wanted)}
@@ -341,7 +362,7 @@ class Registry:
         content = file_content(saved)
         saved.digest = digest(content)
         # A person's changes move with the file, and still count as changes.
-        edited = self.edited_text(tool) if tool.digest else None
+        edited = self._edits(tool) if tool.digest else None
         content = content if edited is None else encoded(edited)
         if not tool.digest or self.path(saved) != self.path(tool):
             keep_other_file(self.path(saved), content)

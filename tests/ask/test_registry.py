@@ -157,7 +157,7 @@ def test_an_index_whose_first_write_failed_is_read_without_writing(registry):
     assert activate(registry).status == "active"
 
 
-def test_clean_removes_what_a_failed_promotion_left_and_nothing_else(registry, monkeypatch):
+def test_clean_removes_only_the_leftovers_that_cannot_be_a_persons(registry, monkeypatch):
     first = activate(registry)
     second = registry.move(registry.draft(spec(), "x = 2", "model:m", "q"), "staged")
     folder, listing = registry.path(first).parent, Registry._write_listing
@@ -171,6 +171,8 @@ def test_clean_removes_what_a_failed_promotion_left_and_nothing_else(registry, m
         with pytest.raises(ConfigError, match="full"):
             registry.move(second, "active")
     (folder / ".0123456789abcdef.partial").touch()
+    folder.with_name("rejected").mkdir()
+    shutil.copy(registry.path(second), folder.with_name("rejected"))
     own = {
         folder / "notes_v1.py": "x = 1",
         folder.with_name("staged") / "tool_v1.py": first.text() + "1",
@@ -182,4 +184,6 @@ def test_clean_removes_what_a_failed_promotion_left_and_nothing_else(registry, m
     assert set(folder.parent.glob("*/*")) == files
     assert [tool["version"] for tool in json.loads(registry.listing.read_text())["tools"]] == [1]
     registry.remove_drafts(timedelta(seconds=-5))
-    assert set(folder.parent.glob("*/*")) == {registry.path(first), registry.path(second), *own}
+    # A pull could have brought these two, just as the failed promotion did.
+    copies = {folder / "tool_v2.py", folder.with_name("retired") / "tool_v1.py"}
+    assert set(folder.parent.glob("*/*")) == {*map(registry.path, (first, second)), *own, *copies}

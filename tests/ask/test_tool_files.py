@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,9 @@ def test_a_file_that_arrives_during_a_run_is_kept(desk):
     theirs.write_text(TALLEST)
     desk.registry.move(draft, "active")
     assert TALLEST.encode() in snapshot(theirs.parent).values()
+    for paths in ([], [theirs.parent]):
+        assert list(adopt(desk, *paths)) == [theirs.name]
+    assert [tool.name for tool in desk.registry.tools()] == ["tool"]
 
 
 def test_shipped_tools_answer_from_a_read_only_registry(desk, tmp_path):
@@ -151,6 +155,54 @@ def test_a_tool_that_a_colleague_retired_is_retired_here(desk):
     path.unlink()
     assert (adopt(desk), desk.statuses()) == ({path.name: "retired"}, ["retired"])
     assert (path.exists(), retired.exists()) == (False, True)
+
+
+def pull(desk, source, status, move=Path.rename):
+    target = desk.home / "tools" / status / source.name
+    target.parent.mkdir(exist_ok=True)
+    move(source, target)
+    return target
+
+
+def test_using_a_tool_before_the_import_does_not_undo_its_retirement(desk):
+    tool = desk.ask("Mean height").tool
+    retired = pull(desk, Path(tool.path), "retired")
+    used = [desk.ask("Mean height"), desk.run(tool.name)]
+    assert not Path(tool.path).exists()
+    assert all("sandsmith tools import" in " ".join(answer.warnings) for answer in used)
+    assert (adopt(desk), desk.statuses()) == ({retired.name: "retired"}, ["retired"])
+
+
+def test_importing_a_retirement_leaves_the_colleagues_file_as_it_is(desk):
+    retired = pull(desk, desk.registry.path(activate(desk.registry, code=TALLEST)), "retired")
+    retired.write_text(retired.read_text().replace("max", "min"))
+    before = snapshot(desk.home / "tools")
+    assert adopt(desk) == {retired.name: "retired"}
+    assert snapshot(desk.home / "tools") == before
+
+
+@pytest.mark.parametrize(
+    ("code", "outcome", "status"),
+    [(TALLEST, "retired", "retired"), (TALLEST.replace("max", "min"), "conflict", "staged")],
+    ids=["same code", "other code"],
+)
+def test_a_retirement_reaches_a_version_that_is_staged_here(desk, code, outcome, status):
+    staged = desk.registry.move(desk.registry.draft(spec(), TALLEST, "model:m", "q"), "staged")
+    retired = pull(desk, desk.registry.path(staged), "retired", shutil.copy)
+    retired.write_text(retired.read_text().replace(TALLEST, code))
+    assert (adopt(desk), desk.statuses()) == ({retired.name: outcome}, [status])
+    assert desk.registry.path(staged).exists() == (status == "staged")
+
+
+@pytest.mark.parametrize(
+    ("here", "pulled"), [("active", "retired"), ("staged", "active"), ("retired", "active")]
+)
+def test_clean_leaves_the_files_that_a_pull_brought(desk, here, pulled):
+    tool = desk.registry.move(desk.registry.draft(spec(), TALLEST, "model:m", "q"), here)
+    theirs = pull(desk, desk.registry.path(tool), pulled)
+    desk.registry.remove_drafts(timedelta(seconds=-5))
+    assert desk.registry.edited_text(tool) is None
+    assert list(snapshot(desk.home / "tools")) == [theirs]
 
 
 def test_each_file_gets_its_own_outcome_and_none_is_changed(desk):
