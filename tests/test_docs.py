@@ -201,3 +201,8 @@ def test_a_broken_link_is_noticed(tmp_path):
     page = tmp_path / "a.md"
     page.write_text("# A `b`\n[1](#a-b) [2](a.md#c) [3](d.md) [4](https://example.org)\n")
     assert list(broken_links(page)) == ["a.md#c", "d.md#"]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page for page in PAGES if page != "README.md" and f"]({page}" not in readme] == []

@@ -204,7 +204,7 @@ def test_only_an_incompatible_signature_is_a_break(parameters, broken):
 
 
 if __name__ == "__main__":
-    lines = sorted({*quick_surface(), *slow_surface()})
-    if found := breaks(SNAPSHOT.read_text().splitlines(), lines):
+    old, new = SNAPSHOT.read_text().splitlines(), {*quick_surface(), *slow_surface()}
+    if found := breaks(old, new):
         sys.exit("\n".join([*found, f"These break users. If that is meant, edit {SNAPSHOT.name}."]))
-    SNAPSHOT.write_text("".join(f"{line}\n" for line in lines))
+    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted({*old, *new})))

@@ -120,7 +120,7 @@ def test_running_out_of_memory_names_the_setting(desk, monkeypatch):
 def test_graph_prints_every_step():
     drawn = cli("graph").stdout
     assert "agree -.-> generate" in drawn
-    assert "project --> __end__" in drawn
+    assert "project -.-> __end__" in drawn
 
 
 def test_eval_scores_and_resumes(trees):

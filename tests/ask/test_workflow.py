@@ -6,6 +6,8 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -305,3 +307,18 @@ def test_bad_input_still_ends_in_the_projection(desk, given):
     state = desk.graph.invoke({"user_query": "Mean height", "data_path": "orchard.csv", **given})
     assert (state["status"], state["failure"]) == ("failed", "InputError")
     assert state["projected_errors"] == state["errors"] != []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rows", "columns"), [(100_000, 350), (500_000, 2)])
+def test_three_rows_are_found_in_a_table_of_real_size(desk, rows, columns):
+    numbers = np.random.default_rng(1).integers(0, 100, (rows, columns), dtype="int8")
+    table = pd.DataFrame(numbers, columns=[f"c{n}" for n in range(columns)]).assign(kind="usual")
+    table.loc[[7, rows // 2, rows - 9], "kind"] = "rare"
+    table.to_parquet("large.parquet")
+    first = "def run(df, kind):\n    return {'g': df.loc[df['kind'] == kind, 'c1'].mean()}"
+    second = "def run(df, kind):\n    return {'g': df.groupby('kind')['c1'].mean()[kind]}"
+    intent = plan("kind", "c1", parameters={"kind": "rare"})
+    answer = desk.ask("Wie groß sind die seltenen?", intent, first, second, data="large.parquet")
+    expected = table.loc[table["kind"] == "rare", "c1"].mean()
+    assert (answer.result, answer.trust) == ({"g": pytest.approx(expected)}, "cross-checked")
