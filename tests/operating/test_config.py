@@ -195,10 +195,11 @@ def test_a_hyphenated_plugin_is_configured_from_a_shell(configure, monkeypatch):
         ("SANDSMITH_SANDBOX_ENV_X", "SANDSMITH_SANDBOX__ENV__X"),
     ],
 )
-def test_one_underscore_for_two_is_refused(monkeypatch, wrong, right):
+def test_one_underscore_for_two_is_reported(monkeypatch, caplog, wrong, right):
     monkeypatch.setenv(wrong, "docker")
-    with pytest.raises(ConfigError, match=f"Did you mean {right}"):
-        load_config()
+    assert load_config().sandbox.mode == "auto"
+    (message,) = caplog.messages
+    assert f"Did you mean {right}?" in message
 
 
 def test_a_plugins_own_variable_is_left_alone_and_a_near_miss_is_reported(monkeypatch, caplog):

@@ -80,10 +80,11 @@ def _check_stray(name: str) -> None:
         wrong = right.replace("__", "_")
         if name == wrong or (takes_keys and name.startswith(f"{wrong}_")):
             rest = name.removeprefix(wrong)
-            raise ConfigError(
-                f"{name} is not a setting, because two underscores go between keys. Did you mean "
-                f"{right}{rest and '_'}{rest}?"
+            report_warning(
+                f"{name} is not a setting, and is ignored. Two underscores go between keys. Did "
+                f"you mean {right}{rest and '_'}{rest}?"
             )
+            return
     if near := get_close_matches(name, known, n=1, cutoff=0.92):
         report_warning(f"{name} is not a setting, and is ignored. Did you mean {near[0]}?")
 
