@@ -7,7 +7,9 @@ BIN := .venv/bin
 demo: .venv/.embedded
 	$(BIN)/sandsmith ask "Run an ANOVA of body mass by species, with Tukey HSD and effect sizes" examples/data/penguins.csv --model embedded
 
+# Many tests start a new Python, which would compile the package each time if it may not save bytecode.
 test: .venv/.dev
+	@$(BIN)/python -m compileall -q sandsmith
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/.dev

@@ -3,6 +3,7 @@
 import json
 import linecache
 import os
+import random
 from contextlib import suppress
 from typing import Any
 
@@ -64,6 +65,9 @@ def run(
         sample: The most `rows` and `cells` to keep of a table, and the `values` to keep rows of.
         counts: The tool's own counts of the rows that it used are to be believed.
     """
+    # A snapshot brings these generators back as they were, so chance would seem repeatable.
+    random.seed()
+    np.random.seed()
     tables = {n: _sample(df, _needs[n], **sample) if sample else df for n, df in _tables.items()}
     read = sum(map(len, tables.values()))
     linecache.cache["tool.py"] = (len(code), None, code.splitlines(keepends=True), "tool.py")

@@ -46,7 +46,7 @@ def in_use(monkeypatch):
 
     async def counted(self, spec):
         boxes.append(await opening(self, spec))
-        counts.append(sum(box.usable for box in boxes))
+        counts.append(sum(box._session.usable for box in boxes))
         return boxes[-1]
 
     monkeypatch.setattr(SubprocessBackend, "open", counted)

@@ -61,7 +61,7 @@ def test_closing_one_thread_leaves_the_others(tool):
         tool.invoke("x = 1", on(thread))
     box = tool._interpreters._open["thread 1"].box
     tool.close(1)
-    assert not box.usable
+    assert not box._session.usable
     assert tool.invoke("x", on(2)) == "1"
     assert "NameError" in tool.invoke("x", on(1))
 

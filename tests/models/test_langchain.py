@@ -57,7 +57,7 @@ def test_openai_gets_the_schema_and_the_limits(server, openai):
 
 def test_both_vendors_enforce_the_largest_schema(server, hosted):
     written = {"tool": {"name": "top", "arguments": [{"key": "n", "value": 3}]}}
-    absent = dict.fromkeys(("assumptions", "decline", "recipe", "program"))
+    absent = dict.fromkeys(("assumptions", "dirt", "decline", "recipe", "program"))
     server.on(CHAT, openai_writing(written | absent)).on(MESSAGES, anthropic_writing(written))
     for name in ("openai:m", "anthropic:m"):
         reply = hosted(name).extract_json("x", reply_schema(["count"]))
