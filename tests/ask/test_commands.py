@@ -106,6 +106,7 @@ def test_a_stopped_server_exits_with_3(monkeypatch):
     assert (doctor.exit_code, failed) == (3, ["model m"])
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_names_the_setting(desk, monkeypatch):
     name = desk.ask("Mean height").tool.name
     Path("tall.csv").write_text("height\n" + "1.5\n" * 12_000_000)

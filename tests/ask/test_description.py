@@ -47,6 +47,7 @@ def test_the_values_of_columns_do_not_line_up_as_rows(profiled):
     assert "Zed" not in in_full(one_row, True) + in_brief(one_row, True)
 
 
+@pytest.mark.slow
 def test_a_wide_table_is_bounded_and_a_named_column_is_still_described(profiled):
     wide = {f"reading_{n}": [f"value {n} {row}" for row in range(30)] for n in range(900)}
     table = profiled(pd.DataFrame({**wide, "salinity": range(30)}))

@@ -33,6 +33,7 @@ TALL = {
         "from sandsmith.core import Recipe\nK = 6\nR = Recipe(code=open(__file__).read())",
     ],
 )
+@pytest.mark.slow
 def test_a_recipes_module_keeps_its_meaning(desk, trees, top):
     recipe = Recipe(code=f"{top}\n{BODY}", method="scaled {column}", roles=(Role("column"),))
     desk.recipes = {"scaled": recipe}

@@ -77,6 +77,7 @@ def test_equal_questions_make_one_tool_within_the_bounds(model, trees, in_use):
     assert (answers(), len(model.requests)) == (found, calls)
 
 
+@pytest.mark.slow
 def test_an_outage_is_no_cases_outcome(model):
     write_cases(*UNKNOWN)
     model.refuses = lambda prompt: len(model.requests) > 2  # after the test and one case
@@ -117,6 +118,7 @@ def test_a_bug_in_one_case_is_that_cases_outcome(model, monkeypatch):
     assert answers()[2]["result"] == {"n": 0.5}
 
 
+@pytest.mark.slow
 def test_eval_takes_jobs(model):
     cases = [{"id": q, "data": "orchard.csv", "question": q, "expect": None} for q in UNKNOWN]
     write_cases(*cases)

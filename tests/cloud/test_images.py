@@ -50,6 +50,7 @@ def test_a_question_is_refused_before_a_machine_is_rented(cloud):
 
 @BUILDERS
 @pytest.mark.usefixtures("stock_image")
+@pytest.mark.slow
 def test_the_built_image_has_this_machines_versions_and_is_then_used(cloud, app, caplog):
     built = json.loads(build(cloud).stdout)["image"]
     assert f"pandas=={metadata.version('pandas')} " in cloud.images[built]
@@ -71,6 +72,7 @@ def test_a_failed_build_gives_its_reason_and_is_not_used(cloud, app):
 
 @pytest.mark.parametrize("vendor", ["tenki"])
 @pytest.mark.usefixtures("stock_image")
+@pytest.mark.slow
 def test_an_unknown_image_is_looked_into_and_still_runs_plain_code(cloud, app, caplog):
     with pytest.raises(ConfigError, match=r"pyarrow.* has pandas 2\.2\.3.*TemplateSpec"):
         app.open_sandbox(preload=TABLES)

@@ -29,6 +29,7 @@ def runs():
     return Checkpoints(Path(".sandsmith").absolute(), "improve")
 
 
+@pytest.mark.slow
 def test_a_review_in_a_terminal_survives_being_killed(original):
     third = RIGHT + "# \x1b]0;title\x07 [bold]\n"
     with Terminal(*EXAMPLE, *script([WRONG, RIGHT, third])) as terminal:
