@@ -39,7 +39,8 @@ def check_anova(answer):
 def test_the_demo_matches_scipy_and_is_then_reused():
     first, again = ask(ANOVA), ask(ANOVA)
     check_anova(first)
-    assert (first["reused"], first["usage"]["model_calls"]) == (False, 1)
+    assert not first["reused"]
+    assert first["usage"]["model_calls"] in (1, 2)  # with the reading test, if it does not confirm
     assert (again["reused"], again["usage"]["model_calls"], again["result"]) == (
         True,
         0,
