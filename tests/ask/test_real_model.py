@@ -14,13 +14,15 @@ from scipy import stats
 ROOT = Path(__file__).parents[2]
 PENGUINS = ROOT / "examples/data/penguins.csv"
 ANOVA = "Run an ANOVA of body mass by species, with Tukey HSD and effect sizes"
+# The default model is five times as slow, and `make demo` tries that one.
+MODEL = "embedded:HuggingFaceTB/SmolLM2-360M-Instruct"
 
 pytestmark = pytest.mark.real_model
 
 
 def ask(question, python=sys.executable):
     command = [Path(python).with_name("sandsmith"), "ask", question, PENGUINS, "--json"]
-    done = subprocess.run([*command, "--model", "embedded"], capture_output=True, text=True)
+    done = subprocess.run([*command, "--model", MODEL], capture_output=True, text=True)
     assert done.returncode in (0, 1), done.stderr
     return json.loads(done.stdout)
 
