@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup kubernetes soak
+.PHONY: demo test lint setup thorough kubernetes soak
 
 demo: .venv/.embedded
 	$(BIN)/sandsmith ask "Run an ANOVA of body mass by species, with Tukey HSD and effect sizes" examples/data/penguins.csv --model embedded
@@ -20,7 +20,10 @@ lint: .venv/.dev
 
 setup: .venv/.dev
 
-# These two need root on Debian, and micromamba.
+# These need root on Debian, and the last two need micromamba.
+thorough: .venv/.dev
+	.ci/docker.sh -q -m thorough
+
 kubernetes: .venv/.dev
 	.ci/kubernetes.sh
 

@@ -17,8 +17,14 @@ class TestSubprocess(SandboxSuite):
     unverifiable = (NEEDS_A_QUIET_MACHINE,)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("isolation", ["namespaces", "landlock", "none"])
+@pytest.mark.parametrize(
+    "isolation",
+    [
+        pytest.param("landlock", marks=pytest.mark.slow),
+        pytest.param("namespaces", marks=pytest.mark.thorough),  # as in the quick suite above
+        pytest.param("none", marks=pytest.mark.thorough),
+    ],
+)
 def test_each_kind_of_isolation_matches_the_matrix(isolation):
     label = f"`subprocess`, isolation `{isolation}`"
     run_and_compare(label, "subprocess", {"options": {"isolation": isolation}})

@@ -26,7 +26,7 @@ class Honest(Silent):
     capabilities = frozenset({Capability.NETWORK_DENIAL, Capability.NETWORK_ACCESS})
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 class TestRequestAndResponse(SandboxSuite):
     unverifiable = ()
 

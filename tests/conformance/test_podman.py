@@ -13,7 +13,7 @@ import pytest
 from tests.conformance.matrix import run_and_compare
 from tests.sandboxes.support import eventually
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.thorough]
 
 # The image is the bare base of the Docker tests, since building another takes minutes.
 NEED_DATA_LIBRARIES = ("figures_and_tables_are_displays", "random_numbers_differ")

@@ -23,6 +23,8 @@ def test_it_is_short_and_uses_only_public_names():
 
 
 @pytest.mark.docker
+@pytest.mark.thorough
+@pytest.mark.timeout(1200)
 def test_it_passes_conformance(install, cli, monkeypatch):
     engine = json.loads(os.environ["SANDSMITH_TEST_DOCKER_OPTIONS"])  # the test's own
     monkeypatch.setenv("DOCKER_HOST", engine["host"])
