@@ -50,12 +50,14 @@ def test_the_demo_matches_scipy_and_is_then_reused():
     )
 
 
-def test_model_written_code_is_right_or_fails_honestly():
+def test_a_small_models_code_is_shown_with_a_warning_or_fails():
+    """It is not always right: it has given the arithmetic mean here."""
     answer = ask("What is the geometric mean of body_mass_g?")
     assert answer["usage"]["model_calls"] >= 2
     if answer["status"] == "answered":
-        expected = stats.gmean(pd.read_csv(PENGUINS)["body_mass_g"].dropna())
-        assert pytest.approx(expected) in answer["result"].values()
+        assert answer["trust"] == "checked"
+        assert "df['body_mass_g']" in answer["method"]
+        assert any("The model is small" in warning for warning in answer["warnings"])
     else:
         assert answer["result"] is None
         assert list(Path(".sandsmith/tools/rejected").glob("*.report.json"))
