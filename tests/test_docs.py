@@ -139,9 +139,7 @@ def run_blocks(blocks, marker, folder):
 def runs():
     for page, blocks in PAGES.items():
         for marker in dict.fromkeys(block.marker for block in blocks if block.runs):
-            commands = any(block.runs and block.language in SHELLS for block in blocks)
-            name = marker or ("slow" if commands else None)  # each command starts a new Python
-            marks = [getattr(pytest.mark, name)] if name else []
+            marks = [getattr(pytest.mark, marker or "slow")]  # each page starts a new Python
             yield pytest.param(page, marker, marks=marks, id=f"{page}-{marker or 'plain'}")
 
 

@@ -370,6 +370,7 @@ OWN = [c.name for c in CLINIC.columns] + ["East", "women", "visits", "2", "55", 
 SOUP = st.lists(st.sampled_from(WORDS) | st.sampled_from(OWN), max_size=8).map(" ".join)
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(SOUP | st.text(max_size=40))
 def test_any_text_is_read_with_real_columns_or_not_at_all(question):
@@ -377,6 +378,7 @@ def test_any_text_is_read_with_real_columns_or_not_at_all(question):
         assert set(reading.column_names()) <= {c.name for c in CLINIC.columns}
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(
     st.sampled_from(pairs(READINGS)), st.integers(0, 20), st.sampled_from(["zorbly", "737", "not"])

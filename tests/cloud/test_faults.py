@@ -18,6 +18,8 @@ from tests.cloud.stand_in import KEY
 RESUMABLE = pytest.mark.parametrize("vendor", ["e2b", "daytona"])
 DATA = random.Random(0).randbytes(5 << 20)
 
+pytestmark = pytest.mark.slow
+
 
 def key_variable(cloud):
     return f"{cloud.name.upper()}_API_KEY"
@@ -103,7 +105,6 @@ def test_a_quota_is_not_retried(app, cloud):
     assert cloud.calls["create"] == 1
 
 
-@pytest.mark.slow
 def test_an_unreachable_service_is_named(app, cloud, closed_url, monkeypatch):
     for name in cloud.variables.keys() - {key_variable(cloud)}:
         monkeypatch.setenv(name, closed_url)
@@ -163,7 +164,6 @@ def test_a_call_survives_cut_streams_with_all_its_output(app, cloud):
     assert result.stdout.split() == ["begun", *map(str, range(1, int(result.value) + 1))]
 
 
-@pytest.mark.slow
 @RESUMABLE
 def test_files_survive_torn_lines_and_repeated_writes(app, cloud, quick_pulse):
     cloud.cut_every = 1_700_000
@@ -190,7 +190,6 @@ def test_output_that_the_log_evicted_is_sent_again(app, cloud):
     assert cloud.calls["cursor expired"]
 
 
-@pytest.mark.slow
 @RESUMABLE
 def test_a_silent_stream_is_replaced(app, cloud, quick_pulse):
     with app.open_sandbox() as box:
@@ -214,7 +213,6 @@ def test_a_cut_is_never_taken_for_a_result_where_it_kills_the_process(app, cloud
     assert not cloud.boxes
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("vendor", ["tenki"])
 def test_a_quiet_call_keeps_its_stream_from_idling(app, cloud, quick_pulse, monkeypatch):
     monkeypatch.setattr(channel, "_SILENT_PULSES", 100)

@@ -22,6 +22,8 @@ print(box.run("6 * 7").value, flush=True)
 sys.stdin.read()
 """
 
+pytestmark = pytest.mark.slow
+
 
 def reap(app):
     runtime = app._runtime
@@ -110,7 +112,6 @@ def test_the_debug_variable_does_not_skip_creation(app, cloud, monkeypatch):
     assert (cloud.calls["create"], cloud.calls["delete"]) == (1, 1)
 
 
-@pytest.mark.slow
 def test_a_sandbox_in_use_outlives_its_lifetime_and_no_more(app, cloud):
     cloud.fail("renew", 503)
     with app.open_sandbox(options={"lifetime_seconds": 5}) as box:
@@ -164,7 +165,6 @@ def test_one_lost_answer_does_not_make_two_sandboxes(app, cloud):
         assert len(cloud.boxes) == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("vendor", ["daytona", "tenki"])
 def test_a_sandbox_that_never_boots_is_deleted(app, cloud):
     cloud.boots = False
@@ -212,7 +212,6 @@ def owner(cloud, address):
     return program
 
 
-@pytest.mark.slow
 def test_clean_takes_a_killed_programs_sandbox_and_spares_a_live_ones(app, cloud):
     with owner(cloud, "127.0.0.1") as program:
         assert reap(app) == 0
@@ -224,7 +223,6 @@ def test_clean_takes_a_killed_programs_sandbox_and_spares_a_live_ones(app, cloud
     assert not cloud.boxes
 
 
-@pytest.mark.slow
 def test_a_program_that_exits_without_closing_deletes_its_sandbox(cloud):
     cloud.keeps_alive = False
     with owner(cloud, "localhost") as program:  # a name, since looking one up needs a thread

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from sandsmith.core.guest.program import tree
 from sandsmith.core.sandbox import SnapshotError
 from tests.sandboxes.support import eventually, options
 
@@ -139,3 +140,16 @@ def test_a_cancelled_snapshot_is_not_kept(app):
                     await asyncio.sleep(0.02)
 
     asyncio.run(scenario())
+
+
+def test_a_copy_is_known_though_its_parent_ends_while_it_is_looked_up(monkeypatch):
+    processes = tree.Tree()
+    orphan, parent = os.getpid() + 1, os.getpid() + 2
+    parents = iter([parent, os.getpid()])
+
+    def read(pid):
+        return tree.Process(orphan, next(parents), 0, 0, (0, 0)) if pid == str(orphan) else None
+
+    monkeypatch.setattr(tree, "_read_process", read)
+    assert processes.holds(orphan)
+    assert not processes.holds(parent)

@@ -81,6 +81,11 @@ class Tree:
         """Say whether a process is in the tree, without reading all the others."""
         if not LINUX:
             return pid in self.scan()
+        # A parent that ends during the first walk breaks the chain, and has by then handed its
+        # children on. That is how every snapshot's paused copy comes to us.
+        return self._leads_here(pid) or self._leads_here(pid)
+
+    def _leads_here(self, pid: int) -> bool:
         while pid > 0 and pid != self._pid and (process := _read_process(str(pid))):
             if process.parent == self._pid:
                 return True
