@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.soak.processes import children
 from benchmarks.soak.trial import ROOT
 from sandsmith.core.config.schema import Config
-from sandsmith.core.guest.program.supervisor import adopt_orphans
+from sandsmith.core.guest.program.children import adopt_orphans
 from sandsmith.registry import Registry
 from tests.ask.tables import orchard
 from tests.ask.test_workflow import QUESTION

@@ -13,7 +13,7 @@ from unittest import mock
 
 import sandsmith
 from benchmarks.soak.processes import family
-from sandsmith.core.guest.program.supervisor import adopt_orphans
+from sandsmith.core.guest.program.children import adopt_orphans
 
 COUNT, AT_ONCE = 10_000, 50
 FLAT_MB = 5  # after the first fifth of the run: about 650 bytes a sandbox

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from sandsmith.app.application import Runtime
 from sandsmith.app.sandboxes import isolation_warning
@@ -10,10 +11,12 @@ from sandsmith.core.config.checking import unknown_keys
 from sandsmith.core.config.sandbox import SandboxConfig
 from sandsmith.core.config.schema import BY_PLUGIN_NAME, Config
 from sandsmith.core.errors import ConfigError, SandsmithError
-from sandsmith.core.llm.client import ModelClient
 from sandsmith.core.results import Health
 from sandsmith.core.sandbox import Capability, Sandbox, SandboxBackend
 from sandsmith.registry.files import why_unwritable
+
+if TYPE_CHECKING:
+    from sandsmith.core.llm.client import ModelClient
 
 _NEEDED_IN_SANDBOX = ("pandas", "pyarrow", "scipy", "matplotlib")
 _FIND_MISSING = """
@@ -55,6 +58,10 @@ async def _guarded(name: str, check: Awaitable[Report]) -> Report:
         return await check
     except SandsmithError as error:
         return [(name, Health(ok=False, detail=str(error)))]
+    except ModuleNotFoundError as error:  # as in an install that is for sandboxes alone
+        detail = f"The module {error.name} is not installed."
+        fix = "To use the workflows, install Sandsmith with its dependencies."
+        return [(name, Health(ok=False, detail=detail, fix=fix))]
 
 
 async def _state(runtime: Runtime) -> Report:
@@ -220,7 +227,7 @@ async def _models(runtime: Runtime, *, live: bool) -> Report:
     return report
 
 
-async def _try_model(client: ModelClient) -> Health:
+async def _try_model(client: "ModelClient") -> Health:
     """Ask as a workflow does, with its temperature and its limit on tokens."""
     began = time.monotonic()
     try:

@@ -7,7 +7,7 @@ import shlex
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 from sandsmith.core.background import BackgroundProgram
 from sandsmith.core.config.secrets import masked, secrets_of
@@ -122,6 +122,11 @@ class ObservedSandbox(Sandbox):
             host = os.path.abspath(source) if isinstance(source, str | os.PathLike) else None
             emit(FileSent(path=str(path or os.path.basename(host or "")), source=host))
             await self._box.upload(source, path)
+
+    async def lend(self, file: IO[bytes], path: str) -> str | int:
+        with self._scope():
+            emit(FileSent(path=path))
+            return await self._box.lend(file, path)
 
     async def read(self, path: str) -> bytes:
         return await self._box.read(path)

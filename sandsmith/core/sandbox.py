@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import IO, Any, ClassVar, Literal, Self
 
 from sandsmith.core.background import FOREVER, BackgroundProgram
 from sandsmith.core.component import PluginOptions
@@ -207,6 +207,16 @@ class Sandbox(ABC):
         Raises `SandboxFileError` for a fault on either side.
         """
         await upload_by_writing(self, source, path)
+
+    async def lend(self, file: IO[bytes], path: str) -> str | int:
+        """Let the next `run` read an open host file, and return what its code gives to `open`.
+
+        A local sandbox gets a read-only descriptor, which saves a copy and is closed after that
+        run. Any other gets a copy at `path`. Lend only to code that you trust, because a
+        descriptor is a way to the host's own file.
+        """
+        await self.upload(file, path)
+        return path
 
     async def download(
         self, path: str, target: str | os.PathLike[str], *, limit_mb: int = 1024

@@ -20,7 +20,7 @@ class Unfit(ValueError):
 
 
 def read_fitting(
-    file: str, layout: Any, needs: Mapping[str, str], *, whole: bool, cleans: bool
+    file: str | int, layout: Any, needs: Mapping[str, str], *, whole: bool, cleans: bool
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return a table and its warnings. Refuse one that lacks a column or has the wrong kind in it.
 

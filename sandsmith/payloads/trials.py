@@ -32,17 +32,18 @@ def load(tables: list[dict[str, Any]], joins: list[dict[str, Any]], **reading: b
             raise ValueError(f"{table['label']}: {error}") from None
         _needs[name] = list(needs)
         _warnings.extend(f"In {table['given']!r}: {text}" if tables[1:] else text for text in told)
-    for file in {table["file"] for table in tables}:  # or a snapshot would have to copy it
-        with suppress(OSError):
-            os.remove(file)
+    for file in {table["file"] for table in tables}:
+        if isinstance(file, str):
+            with suppress(OSError):
+                os.remove(file)  # or a snapshot would have to copy it
     _warnings.extend(join_warnings(_tables, joins))
 
 
 def _read_unseen(
-    file: str, layout: Any, needs: dict[str, str], *, whole: bool, cleans: bool
+    file: str | int, layout: Any, needs: dict[str, str], *, whole: bool, cleans: bool
 ) -> tuple[pd.DataFrame, list[str]]:
     """Read a table that the host has not looked at, and warn of its dirt too."""
-    is_whole = whole or not needs or os.path.getsize(file) <= LARGEST_READ_WHOLE
+    is_whole = whole or not needs or os.stat(file).st_size <= LARGEST_READ_WHOLE
     df, told = read_fitting(file, layout, needs, whole=is_whole, cleans=cleans)
     told += dirt_warnings(df, needs or df.columns, is_whole=is_whole)
     unused = [] if whole or not needs else [name for name in df.columns if name not in needs]

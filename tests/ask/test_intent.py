@@ -96,6 +96,11 @@ def test_a_capable_model_that_does_not_confirm_a_proposal_reads_for_itself(desk,
     assert desk.ask("Mean height", plan("height"), FIRST, SECOND).trust == "cross-checked"
 
 
+def test_a_proposal_shows_which_column_has_which_role(desk):
+    assert desk.ask("Linear regression of height on girth").trust == "recipe"
+    assert "is 'height'; predictors is 'girth'." in desk.prompts_sent()
+
+
 def test_a_proposal_that_a_small_model_does_not_confirm_is_only_checked(desk, trees):
     desk.player.pick, desk.player.capable = 0, False
     for answer in (desk.ask("Mean height"), desk.ask("Mean height")):

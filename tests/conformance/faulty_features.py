@@ -161,6 +161,13 @@ class DropsModes(Full):
         await self.inner.exec(["chmod", "-R", "a-x+X,u+w", path])
 
 
+@fault("a_lent_file_is_whole_and_stays_unchanged", "what the code read")
+class LendsTheRestOfAFile(Full):
+    async def lend(self, file, path):
+        await self.write(path, file.read())
+        return path
+
+
 @fault("folders_are_listed", "SandboxFileError")
 class ListsNothingForAMissingFolder(Full):
     async def list(self, path=".", **options):

@@ -52,6 +52,9 @@ def test_sandboxes_work_without_the_data_libraries(tmp_path):
     (tmp_path / "sandsmith.yaml").write_text("sandbox: {mode: subprocess}")
     (tmp_path / ".env").write_text("SANDSMITH_SANDBOX__ENV__WORD=small")
     assert shell("sandsmith run -c \"import os; print(os.environ['WORD'])\"") == "small\n"
+    checks = {c["name"]: c for c in json.loads(shell("sandsmith doctor --json || true"))["checks"]}
+    assert checks["sandbox subprocess"]["ok"]
+    assert checks["prompts"]["detail"] == "The module jinja2 is not installed."
 
     shell(f"{network}\n{suite}")
     report = json.loads(shell("sandsmith conformance sandbox subprocess --json --quiet"))

@@ -24,7 +24,7 @@ class Read:
 
 @pytest.fixture
 def read(tmp_path):
-    """Read text, bytes or a path, as a sandbox would: no extension, the layout through JSON."""
+    """Read text, bytes or a path, as a sandbox would: by descriptor, the layout through JSON."""
 
     def read(content, columns=None, **settings):
         path = content
@@ -32,8 +32,9 @@ def read(tmp_path):
             path = tmp_path / "input"
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         layout = json.loads(json.dumps(sniff(path, DataConfig(**settings))))
-        with reading(path):
-            return Read(*load_table(path, layout, columns))
+        with reading(path), open(path, "rb") as lent:
+            file = path if layout["format"] == "sqlite" else lent.fileno()
+            return Read(*load_table(file, layout, columns))
 
     return read
 

@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 import json
+import os
 import socket
+import stat
 import struct
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from sandsmith.backends.subprocess.runtime import direct
 from sandsmith.core.errors import ServiceError
@@ -93,9 +95,8 @@ class WarmInterpreter:
             with contextlib.suppress(OSError):  # so that a download's frames go in one piece each
                 near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
             await self.order(number, far)
-            return _Fork(
-                self, number, folder, *await asyncio.open_connection(sock=near, limit=1 << 20)
-            )
+            streams = await asyncio.open_connection(sock=near, limit=1 << 20)
+            return _Fork(self, number, folder, near, *streams)
         except BaseException:
             near.close()
             raise
@@ -135,12 +136,14 @@ class _Fork(GuestConnection):
         parent: WarmInterpreter,
         number: int,
         folder: Path | None,
+        stream: socket.socket,
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
     ) -> None:
         self._parent = parent
         self._number = number
         self._folder = folder
+        self._socket = stream
         self._reader = reader
         self._writer = writer
 
@@ -150,6 +153,20 @@ class _Fork(GuestConnection):
 
     def send_nowait(self, data: bytes) -> bool:
         return write_if_idle(self._writer, data)
+
+    def send_with_file(self, data: bytes, file: IO[bytes]) -> bool:
+        if sys.platform != "linux" or self._writer.transport.get_write_buffer_size():
+            return False
+        try:
+            file.flush()
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                return False
+            # Opened anew, so that it is read-only and has a position of its own.
+            with open(f"/proc/self/fd/{file.fileno()}", "rb", buffering=0) as lent:
+                socket.send_fds(self._socket, [data], [lent.fileno()])
+        except OSError:  # it is only in memory, or the socket is full
+            return False
+        return True
 
     async def receive(self) -> bytes:
         return await self._reader.read(1 << 20)

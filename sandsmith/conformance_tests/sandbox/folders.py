@@ -1,4 +1,4 @@
-"""`upload`, `download` and `list`, for a sandbox that vouches for them."""
+"""`upload`, `lend`, `download` and `list`, for a sandbox that vouches for them."""
 
 import errno
 import os
@@ -47,6 +47,25 @@ async def a_folder_makes_the_round_trip(rig: SandboxRig) -> None:
     await box.download("work", top / "copy")
     same("the copy", _describe(top / "copy"), _describe(top / "repo"))
     same("the script's output", succeeded(await box.exec(["work/a b/link"])).stdout, "ran\n")
+
+
+@check("The file is handed over from its current position, or as the host opened it.")
+async def a_lent_file_is_whole_and_stays_unchanged(rig: SandboxRig) -> None:
+    """The run after `lend` reads the whole file, and what it writes does not reach the host's."""
+    box, path = await _open(rig), rig.folder() / "lent"
+    with path.open("w+b") as file:
+        file.write(b"first second")
+        file.seek(6)
+        place = await box.lend(file, "lent")
+        code = f"""
+            import contextlib
+            content = open({place!r}, "rb", closefd={isinstance(place, str)}).read()
+            with contextlib.suppress(OSError), open({place!r}, "wb") as file:
+                file.write(b"changed")
+            content
+        """
+        same("what the code read", await evaluate(box, code), b"first second")
+    same("the host's file", path.read_bytes(), b"first second")
 
 
 @check("The listing is parsed from `ls`, follows links, or is empty where it should fail.")

@@ -7,7 +7,7 @@ import signal
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from sandsmith.core.errors import ServiceError
 from sandsmith.core.loop_thread import in_thread
@@ -39,6 +39,13 @@ class GuestConnection(ABC):
 
     def send_nowait(self, data: bytes) -> bool:
         """Take all of `data` at once, or none of it, and say which. It only saves time."""
+        return False
+
+    def send_with_file(self, data: bytes, file: IO[bytes]) -> bool:
+        """Do as `send_nowait`, and pass along a read-only descriptor of `file`.
+
+        Only a local socket can. Elsewhere this returns False, and the file is copied.
+        """
         return False
 
     async def explain(self) -> str:

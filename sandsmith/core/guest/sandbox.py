@@ -8,7 +8,7 @@ import warnings
 import weakref
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import IO, Any
 
 from sandsmith.core.background import FOREVER, BackgroundProgram
 from sandsmith.core.errors import InputError
@@ -113,6 +113,16 @@ class GuestSandbox(Sandbox):
     async def upload(self, source: Source, path: str | None = None) -> None:
         self._session.require_usable()
         await side_by_side(self._upload_item, await items_to_upload(source, path))
+
+    async def lend(self, file: IO[bytes], path: str) -> str | int:
+        async with self._turn:
+            await self._settle_unseen()
+            if self._session.offer(file):
+                self._unseen = reply = Reply()  # the next run reports any loss of variables
+                result = await _call(self._session, reply, [(frames.LEND, b"")], _TRANSFER_SECONDS)
+                if result.value and result.value.isdecimal() and len(result.value) < 10:
+                    return int(result.value)
+        return await super().lend(file, path)
 
     async def list(self, path: str = ".", *, recursive: bool = False) -> Sequence[FileInfo]:
         return (await self._get(frames.LIST, path, recursive=recursive)).listing(path)

@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import json
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Mapping, Sequence
-from typing import Any
+from typing import IO, Any
 
 from sandsmith.core.errors import SandboxClosedError, ServiceError
 from sandsmith.core.guest.connection import GuestConnection
@@ -96,10 +96,18 @@ class Session:
     ) -> asyncio.Task[None] | None:
         """Send a frame without waiting. If that could not be done at once, return its task."""
         data = frames.encode(kind, number, payload)
-        queued = self._tasks or self._sending.locked()
-        if self._fault is not None or (not queued and self.connection.send_nowait(data)):
+        if self._fault is not None or (self._is_idle and self.connection.send_nowait(data)):
             return None
         return self._in_task(self._send(data))
+
+    def offer(self, file: IO[bytes]) -> bool:
+        """Hand the guest an open file for the next request, and say whether that was possible."""
+        self.require_usable()
+        return self._is_idle and self.connection.send_with_file(frames.encode(frames.PING, 0), file)
+
+    @property
+    def _is_idle(self) -> bool:
+        return not self._tasks and not self._sending.locked()
 
     def begin_closing(self) -> asyncio.Task[None]:
         if self._closing is None:

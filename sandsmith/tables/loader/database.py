@@ -26,6 +26,7 @@ def open_database(content: Content, options: dict[str, Any]) -> Iterator[Any]:
 
     # Even a read-only connection makes two files beside a database in WAL mode; this one does not.
     address = ":memory:"
+    assert not isinstance(content, int), "SQLite opens a file only by its name"
     if not isinstance(content, bytes):
         address = f"{Path(os.path.abspath(content)).as_uri()}?mode=ro&immutable=1"
     with reading_database(), closing(sqlite3.connect(address, uri=True)) as database:

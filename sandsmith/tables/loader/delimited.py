@@ -155,6 +155,8 @@ def _quotes_close(content: Content, layout: Layout) -> bool:
 def _arrow_file(content: Content) -> Any:
     if isinstance(content, bytes):
         return pa.BufferReader(content)
+    if isinstance(content, int):
+        return pa.PythonFile(open_bytes(content), "r")
     return pa.OSFile(os.fsencode(content))
 
 

@@ -4,16 +4,46 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from sandsmith.tables.loader.errors import TableError
 from sandsmith.tables.loader.layouts import Layout
 
 FilePath = str | os.PathLike[str]
-Content = FilePath | bytes
+File = FilePath | int  # a path, or an open descriptor
+Content = File | bytes
+
+
+class _Descriptor(io.RawIOBase):
+    """Reads a descriptor from a position of its own, so that several readers can share it."""
+
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = os.preadv(self._fd, [buffer], self._position)
+        self._position += count
+        return count
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        starts = {os.SEEK_SET: 0, os.SEEK_CUR: self._position}
+        position = offset + (starts[whence] if whence in starts else os.fstat(self._fd).st_size)
+        if position < 0:
+            raise OSError("A position before the start of the file.")
+        self._position = position
+        return position
 
 
 def open_bytes(content: Content) -> BinaryIO:
+    if isinstance(content, int):
+        return io.BufferedReader(_Descriptor(content))
     return io.BytesIO(content) if isinstance(content, bytes) else open(content, "rb")
 
 
@@ -51,7 +81,7 @@ def unpack(content: Content, step: dict[str, str]) -> bytes:
         return archive.open(member).read(member.file_size)
 
 
-def unpacked(path: FilePath, layout: Layout) -> Content:
+def unpacked(path: File, layout: Layout) -> Content:
     """Return the file itself, or what is packed in it. The sniffer has checked the size."""
     content: Content = path
     for step in layout.get("packing", ()):

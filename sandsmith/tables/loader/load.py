@@ -13,7 +13,7 @@ from sandsmith.tables.loader.columns import TypedColumn
 from sandsmith.tables.loader.delimited import read_delimited
 from sandsmith.tables.loader.documents import read_document
 from sandsmith.tables.loader.errors import TableError, check_limit
-from sandsmith.tables.loader.files import Content, FilePath, unpacked
+from sandsmith.tables.loader.files import Content, File, unpacked
 from sandsmith.tables.loader.grid import gather_columns
 from sandsmith.tables.loader.layouts import LAYOUT_VERSION, Cells, Layout
 from sandsmith.tables.loader.numerals import split_numeral
@@ -35,7 +35,7 @@ def column_type(series: "pd.Series[Any]") -> str:
 
 
 def load_table(
-    path: FilePath, layout: Layout, columns: Iterable[str] | None = None
+    path: File, layout: Layout, columns: Iterable[str] | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the table, and warnings for the user.
 

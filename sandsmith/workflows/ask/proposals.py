@@ -45,10 +45,11 @@ async def is_confirmed(parts: Parts, job: Job, reading: Reading) -> bool:
     plan = _outline(reading, share_values)
     before, after = _decoys(plan, reading, job)
     plans = [before, plan, after]
+    details = description.of_columns(job.table.profile, reading.column_names(), share_values)
     prompt = parts.prompts.render(
         "ask_confirm",
         table=description.in_brief(job.table.profile, share_values),
-        details=description.of_columns(job.table.profile, reading.column_names(), share_values),
+        details="\n".join([details, *_roles(reading)]),
         question=job.question,
         plans=plans,
     )
@@ -67,6 +68,17 @@ def _outline(reading: Reading, share_values: bool) -> dict[str, Any]:
         for key in plan.keys() & {"filters", "cases"}:
             plan[key] = [f"a test of {test.column}" for test in getattr(reading, key)]
     return plan
+
+
+def _roles(reading: Reading) -> list[str]:
+    """A plan lists its columns together, which hides a reading that has two of them swapped."""
+    if len(reading.columns) < 2:
+        return []
+    roles = []
+    for role, held in reading.columns.items():
+        terms = held if isinstance(held, list) else [held]
+        roles.append(f"{role} is {', '.join(repr(str(term)) for term in terms)}")
+    return [f"In the operation {reading.operation}: {'; '.join(roles)}."]
 
 
 def _decoys(plan: dict[str, Any], reading: Reading, job: Job) -> list[dict[str, Any]]:

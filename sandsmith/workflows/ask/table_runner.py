@@ -83,14 +83,14 @@ class TableRunner:
         return self._parts.sandbox(preload=preloads(""), timeout_seconds=timeout)
 
     @asynccontextmanager
-    async def one_candidate(self) -> AsyncIterator[None]:
-        """Let the enclosed runs, which must all be of one program, share a sandbox."""
-        self._sharing = True
+    async def one_candidate(self) -> AsyncIterator["TableRunner"]:
+        """Give a runner whose runs, which must all be of one program, share a sandbox."""
+        own = TableRunner(self._parts, self._job, self._files)
+        own._runs, own._sharing = self._runs, True
         try:
-            yield
+            yield own
         finally:
-            self._sharing = False
-            await self._close_sandbox()
+            await own._close_sandbox()
 
     async def run(self, call: Call) -> Run:
         """Run a tool on the whole of its tables."""
@@ -102,7 +102,7 @@ class TableRunner:
         They are used whole if the tool finds nothing in a sample, which may lack the rows that
         it is about.
         """
-        if call.vetted or self._is_small(call):
+        if call.vetted or self.is_small(call):
             return None
         sample = {"rows": SAMPLE_ROWS, "cells": SAMPLE_CELLS, "values": values}
         run = await self.trial(call, "", sample)
@@ -111,11 +111,11 @@ class TableRunner:
 
     async def trial(self, call: Call, prepare: str, sample: dict[str, Any] | None) -> Run:
         """Run a tool after the source `prepare` has changed its tables."""
-        is_quick = sample is not None or (self._is_small(call) and not call.vetted)
+        is_quick = sample is not None or (self.is_small(call) and not call.vetted)
         return await self._run(call, prepare, sample, trial=is_quick)
 
-    def _is_small(self, call: Call) -> bool:
-        """The tables are known to be no larger than their samples."""
+    def is_small(self, call: Call) -> bool:
+        """Say whether the tables are known to be no larger than their samples."""
         profiles = [self._job.tables[name].profile for name in self._bound(call)]
         return all(
             0 < table.rows <= SAMPLE_ROWS and table.rows * len(table.columns) <= SAMPLE_CELLS
@@ -165,7 +165,7 @@ class TableRunner:
                     "name": name,
                     "given": given,
                     "label": f"{label} ({given})" if len(self._job.tables) > 1 else label,
-                    "file": f"table{table.file}",
+                    "file": table.file,
                     "layout": table.layout,
                     "needs": needs,
                     "is_profiled": bool(table.profile.columns),
@@ -188,17 +188,29 @@ class TableRunner:
                 return loaded.box
         await self._close_sandbox()
         box = await self._sandbox.enter_async_context(self._parts.sandbox(preload=preloads(code)))
-        wanted = {table["file"] for table in request["tables"]}
-        for number, file in enumerate(self._files):
-            if f"table{number}" in wanted:
-                await box.upload(file, f"table{number}")
-        _require_read(await calling.call(box, "sandsmith.payloads.trials:load", request))
+        files = await self._hand_over(box, request["tables"])
+        tables = [{**table, "file": files[table["file"]]} for table in request["tables"]]
+        target = "sandsmith.payloads.trials:load"
+        _require_read(await calling.call(box, target, {**request, "tables": tables}))
         snapshot = None
         if self._sharing and Feature.SNAPSHOTS in box.features:
             with suppress(SnapshotError):
                 snapshot = await box.snapshot()
         self._loaded = Loaded(box, request, snapshot)
         return box
+
+    async def _hand_over(self, box: Sandbox, tables: list[dict[str, Any]]) -> dict[int, str | int]:
+        """Return where the sandbox finds each file. Only our loader runs while one is lent."""
+        databases = {table["file"] for table in tables if table["layout"]["format"] == "sqlite"}
+        places: dict[int, str | int] = {}
+        for number in {table["file"] for table in tables}:
+            file, path = self._files[number], f"table{number}"
+            if number in databases:  # SQLite opens a file only by its name
+                await box.upload(file, path)
+                places[number] = path
+            else:
+                places[number] = await box.lend(file, path)
+        return places
 
     async def _close_sandbox(self) -> None:
         self._loaded = None

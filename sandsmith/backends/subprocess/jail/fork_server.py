@@ -17,9 +17,9 @@ from typing import Any, NoReturn
 from sandsmith.backends.subprocess.jail import linux
 from sandsmith.backends.subprocess.jail.modes import MODES, Unconfined
 from sandsmith.core.guest.program import frames
+from sandsmith.core.guest.program.children import adopt_orphans
 from sandsmith.core.guest.program.main import await_start, silence, warm_up
 from sandsmith.core.guest.program.reactor import closing_all_but, write_all
-from sandsmith.core.guest.program.supervisor import adopt_orphans
 from sandsmith.core.guest.program.tree import Process, Tree, send
 
 ORDER = struct.Struct("!Q")  # a sandbox's number: with a socket to start it, without to kill it

@@ -46,6 +46,10 @@ class Channel:
         self._offered += fds
         return self._decoder.feed(data)
 
+    def take_file(self) -> int:
+        """Return the descriptor that came with the frame in hand."""
+        return self._offered.pop()
+
     def leave_paused_copy(self) -> bool:
         """Answer a FORK. This returns False at once, and True in each copy that is restored."""
         if not self._watching_maps:
@@ -90,7 +94,7 @@ class Channel:
         A detached copy becomes the supervisor's child, out of sight of the code. That takes a
         second fork, so a restored copy stays a child, and its end is reported from here.
         """
-        offered = self._offered.pop()
+        offered = self.take_file()
         try:
             pid = _fork()
         except OSError:  # the supervisor sees the new channel close

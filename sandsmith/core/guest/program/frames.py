@@ -31,7 +31,9 @@ EXPOSE, CALL, RETURN = range(24, 27)
 # The tunnel. Both ends send the first five, with a stream's number in place of a call's. An ACK
 # counts bytes that were passed on. LOOPBACK, sent before START's answer, says that it can work.
 STREAM_OPEN, STREAM_DATA, STREAM_ACK, STREAM_END, STREAM_CLOSE, LOOPBACK = TUNNEL = range(27, 33)
-LAST = LOOPBACK
+# From the host, after a PING that brought an open file. It is answered like a RUN, whose value is
+# the file's descriptor in the interpreter.
+LEND = LAST = 33
 
 _MAGIC = b"\xf5\x01"  # the second byte is the protocol's version
 _HEADER = struct.Struct("!2sBII")

@@ -41,6 +41,7 @@ class Interpreter:
         self._displays = Displays()
         self._main = types.ModuleType("__main__")
         self._cells = cells.Cells()
+        self._lent: list[tuple[int, os.stat_result]] = []
         self._running = False
         self._interrupted = False
         self._cut = False
@@ -50,9 +51,12 @@ class Interpreter:
         while True:
             for kind, call, payload in self._channel.receive():
                 if kind == frames.FORK:
+                    self._give_back_files()
                     if self._channel.leave_paused_copy():
                         self._pid = os.getpid()
                         self._cells.forget_threads()
+                elif kind == frames.LEND:
+                    self._borrow(call, self._channel.take_file())
                 elif kind == frames.EXPOSE:
                     for name, description in json.loads(payload).items():
                         vars(self._main)[name] = self._stubs.make(name, description)
@@ -70,6 +74,19 @@ class Interpreter:
         signal.signal(signal.SIGINT, self._interrupt)
         if numpy_random := sys.modules.get("numpy.random"):
             numpy_random.seed()  # unlike `random`, it keeps its state across a fork
+
+    def _borrow(self, call: int, fd: int) -> None:
+        os.set_inheritable(fd, False)
+        self._lent.append((fd, os.fstat(fd)))
+        self._channel.send(frames.REPORT, call, json.dumps({"value": str(fd)}).encode())
+
+    def _give_back_files(self) -> None:
+        """The code may have closed one already, and its number may be another file's by now."""
+        while self._lent:
+            fd, lent = self._lent.pop()
+            with contextlib.suppress(OSError):
+                if os.path.samestat(os.fstat(fd), lent):
+                    os.close(fd)
 
     def _interrupt(self, number: int, frame: object) -> None:
         if self._running:
@@ -91,6 +108,7 @@ class Interpreter:
         except BaseException as error:
             self._describe(error, report)
             self._displays.discard_figures()
+        self._give_back_files()
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(Exception):
                 stream.flush()

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import select
+import socket
+import stat
 from collections.abc import Callable, Iterator
 
 from . import frames
@@ -115,9 +117,12 @@ class Link:
             self._reactor.close(self._fd)
             self._fd = -1
 
+    def _read(self, size: int) -> bytes:
+        return os.read(self._fd, size)
+
     def _receive(self) -> None:
         try:
-            data = os.read(self._fd, max(self._decoder.wanted, READ_SIZE))
+            data = self._read(max(self._decoder.wanted, READ_SIZE))
             found = self._decoder.feed(data)
         except BlockingIOError:
             return
@@ -130,6 +135,33 @@ class Link:
         for frame in found:
             if self._fd >= 0:
                 self._on_frame(*frame)
+
+
+class HostLink(Link):
+    """The link to the host. Over a local socket, open files can come with the frames.
+
+    Attributes:
+        offered: The descriptors that have come, and have not been taken.
+    """
+
+    def __init__(
+        self,
+        reactor: Reactor,
+        fds: tuple[int, int],
+        on_frame: Callable[[int, int, bytes], None],
+        on_end: Callable[[], None],
+    ) -> None:
+        is_socket = stat.S_ISSOCK(os.fstat(fds[0]).st_mode)
+        self._socket = socket.socket(fileno=fds[0]) if is_socket else None
+        self.offered: list[int] = []
+        super().__init__(reactor, fds, on_frame, on_end)
+
+    def _read(self, size: int) -> bytes:
+        if self._socket is None:
+            return super()._read(size)
+        data, fds, _, _ = socket.recv_fds(self._socket, size, 1)
+        self.offered += fds
+        return data
 
 
 @contextlib.contextmanager

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import errno
 import json
 import os
@@ -12,20 +11,20 @@ import signal
 import subprocess
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NoReturn
 
 from . import frames
 from .calls import Call, Pipe
+from .children import Confine, adopt_orphans, become_interpreter, keep_children_out, start_program
 from .files import Files
-from .interpreter import Interpreter
-from .reactor import Link, Outlet, Reactor, closing_all_but
+from .reactor import HostLink, Outlet, Reactor
 from .relay import Relay
 from .saved_files import SavedFiles
 from .settings import Settings, furnish
 from .snapshots import Snapshots, until, until_ready
 from .transfers import Transfers, refusal
-from .tree import LINUX, Process, Tree, send
+from .tree import Process, Tree, send
 from .tunnel import Tunnel
 from .watchdog import BUSY_INTERVAL, IDLE_INTERVAL, Breach, Watchdog
 from .workers import Worker
@@ -34,17 +33,6 @@ _GRACE = 1.0  # how long interrupted code has to stop before it is killed
 _INTERRUPT_AGAIN = 0.25
 _STRIKES = 3
 _EXIT_CODE = re.compile(rb"-?\d{1,3}")
-_SET_DUMPABLE, _SET_CHILD_SUBREAPER = 4, 36
-_libc = ctypes.CDLL(None)
-
-
-def _prctl(option: int, value: int) -> None:
-    if LINUX:
-        _libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
-
-
-def adopt_orphans() -> None:
-    _prctl(_SET_CHILD_SUBREAPER, 1)
 
 
 class Supervisor:
@@ -58,7 +46,7 @@ class Supervisor:
         self, settings: Settings, fds: tuple[int, int], tmp: str, *, measure_disk: bool = True
     ) -> None:
         adopt_orphans()
-        _prctl(_SET_DUMPABLE, 0)  # keeps children out of this process's memory and descriptors
+        keep_children_out()
         os.umask(0o022)
         furnish(tmp)
         os.environ.update(settings.env)
@@ -67,13 +55,13 @@ class Supervisor:
         self._settings = settings
         self._workspace = os.getcwd()
         self._parent = os.getppid()
-        self.confine: Callable[[], None] | None = None
+        self.confine: Confine | None = None
         self.reactor = Reactor()
         self.tree = Tree()
         self.files = Files(self._workspace, tmp)
         folders = [self._workspace, tmp] if measure_disk else []
         self._watchdog = Watchdog(settings, self.tree, folders)
-        self._host = Link(self.reactor, fds, self._on_request, self._shut_down)
+        self._host = HostLink(self.reactor, fds, self._on_request, self._shut_down)
         self._transfers = Transfers(self.files, self._host, self._watchdog.claim_room)
         self._relay = Relay(self.reactor, self._host)
         self.tunnel = Tunnel(self.reactor, self._host, tmp)
@@ -131,6 +119,8 @@ class Supervisor:
             self._relay.answer(number, payload)
         elif kind == frames.EXEC:
             self._start_exec(self._begin(number), payload)
+        elif kind == frames.LEND:
+            self._lend(self._begin(number), self._host.offered.pop())
         elif kind == frames.EXPOSE:
             self._relay.functions = payload
         elif kind == frames.CLOSE:
@@ -175,18 +165,28 @@ class Supervisor:
             self._watchdog.accept_disk_use()
 
     def _start_run(self, call: Call, source: bytes) -> None:
+        if worker := self._worker_for(call):
+            if worker.functions != self._relay.functions:
+                worker.functions = self._relay.functions
+                worker.link.send(frames.EXPOSE, 0, worker.functions)
+            worker.link.send(frames.RUN, call.number, source)
+
+    def _lend(self, call: Call, fd: int) -> None:
+        if worker := self._worker_for(call):
+            worker.send_with_file(frames.LEND, call.number, fd)
+        os.close(fd)
+
+    def _worker_for(self, call: Call) -> Worker | None:
+        """Give a call to the interpreter, or fail it if none can be started."""
         self._run = call
         try:
             worker = self._live_worker()
         except OSError as error:
             call.note = f"The interpreter could not be started: {error.strerror}"
             self._finish(call, status="error")
-            return
+            return None
         self._attach(call, worker.pid, worker.pipes)
-        if worker.functions != self._relay.functions:
-            worker.functions = self._relay.functions
-            worker.link.send(frames.EXPOSE, 0, worker.functions)
-        worker.link.send(frames.RUN, call.number, source)
+        return worker
 
     def _advance(self, number: int, job: Iterator[None]) -> None:
         answer = b""
@@ -239,7 +239,8 @@ class Supervisor:
         worker = Worker(self.reactor, self.tree, self._new_pipes(), self._on_worker_frame)
         try:
             if not (pid := os.fork()):
-                self._become_worker(worker.far_end.fileno(), worker.pipes)
+                ends = (worker.far_end.fileno(), self._relay.entrance.detach())
+                become_interpreter(*ends, worker.pipes, self._settings.output_limit, self.confine)
         except OSError:
             worker.disconnect()
             raise
@@ -251,29 +252,6 @@ class Supervisor:
         self._sessions.add(pid)
         self._worker = worker
         return worker
-
-    def _become_worker(self, channel: int, pipes: list[Pipe]) -> NoReturn:
-        try:
-            os.setsid()
-            signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            for fd, pipe in enumerate(pipes, start=1):
-                os.dup2(pipe.far_end, fd)
-            entrance = self._relay.entrance.detach()
-            with closing_all_but(channel, entrance):
-                self._prepare_child()
-            Interpreter(channel, entrance, self._settings.output_limit).serve()
-        except BaseException:
-            traceback.print_exc()
-        finally:
-            os._exit(1)
-
-    def _prepare_child(self) -> None:
-        _prctl(_SET_DUMPABLE, 1)  # lets the watchdog measure it
-        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb", 0) as score:
-            score.write(b"1000")  # the kernel must choose it before the supervisor
-        if self.confine:
-            self.confine()
 
     def _on_worker_frame(self, worker: Worker, kind: int, number: int, payload: bytes) -> None:
         call, live = self._run, self._worker
@@ -299,24 +277,14 @@ class Supervisor:
         stdin, feed = os.pipe()
         call.stdin = Outlet(self.reactor, feed)
         try:
-            child = subprocess.Popen(
-                request["argv"],
-                stdin=stdin,
-                stdout=pipes[0].far_end,
-                stderr=pipes[1].far_end,
-                cwd=folder,
-                env={**os.environ, **request["env"]},
-                start_new_session=True,
-                preexec_fn=self._prepare_child if self.confine else None,  # else a quick vfork
-            )
+            pid = start_program(request, folder, stdin, pipes, self.confine)
         except (OSError, ValueError, subprocess.SubprocessError) as error:
             culprit = getattr(error, "filename", None) or request["argv"][0]
             call.note = f"{culprit}: {getattr(error, 'strerror', None) or error}"
             missing = getattr(error, "errno", 0) == errno.ENOENT and culprit != folder
             self._finish(call, status="error", exit_code=127 if missing else 126)
         else:
-            child.returncode = 0  # `_reap` collects it, so Popen must not try
-            self._attach(call, child.pid, pipes)
+            self._attach(call, pid, pipes)
         finally:
             for fd in (stdin, pipes[0].far_end, pipes[1].far_end):
                 os.close(fd)

@@ -48,9 +48,13 @@ class Worker:
         """Ask it for a copy of itself. The copy either says READY or is disconnected."""
         copy = Worker(self._reactor, self._tree, self.pipes, self._on_frame)
         copy.functions = self.functions
-        with copy.far_end, contextlib.suppress(OSError):
-            socket.send_fds(self._socket, [frames.encode(frames.FORK, 0)], [copy.far_end.fileno()])
+        with copy.far_end:
+            self.send_with_file(frames.FORK, 0, copy.far_end.fileno())
         return copy
+
+    def send_with_file(self, kind: int, call: int, fd: int) -> None:
+        with contextlib.suppress(OSError):
+            socket.send_fds(self._socket, [frames.encode(kind, call)], [fd])
 
     def signal(self, number: int) -> None:
         # A copy's id is only its own word, and is free for reuse once its parent has reaped it.
