@@ -8,6 +8,7 @@ import gc
 import io
 import signal
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
 
@@ -58,7 +59,7 @@ def _before_any_command(profile: Profile = None, version: Version = False) -> No
     chosen_profile.set(profile)
 
 
-def build() -> typer.Typer:
+def build(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     cli = typer.Typer(
         help="A language model writes code, validators check it, and a sandbox runs it.",
         no_args_is_help=True,
@@ -68,7 +69,7 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     cli.callback()(_before_any_command)
-    for name in COMMANDS:
+    for name in commands:
         command = getattr(import_module(f"sandsmith.cli.commands.{name}"), name)
         if isinstance(command, typer.Typer):
             cli.add_typer(command, name=name)
@@ -85,4 +86,6 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that sandboxes are closed
-    build()(prog_name="sandsmith")
+    # Setting up every command would take a tenth of a short one's time.
+    named = [name for name in COMMANDS if [name.replace("_", "-")] == sys.argv[1:2]]
+    build(named or COMMANDS)(prog_name="sandsmith")
