@@ -5,6 +5,7 @@ It never reads from those sockets, so it holds no user's code, data or variables
 
 import contextlib
 import errno
+import itertools
 import json
 import os
 import select
@@ -42,8 +43,6 @@ def main() -> NoReturn:
     silence(0, 1, 2)
     _forget_sandsmith(plan["site"], plan["paths"])
     warm_up(plan["preload"])
-    if plan["preload"]:
-        linux.use_huge_pages()
     with contextlib.suppress(OSError):
         control.sendall(json.dumps({"layers": mode.layers}).encode() + b"\n")
         _serve(control, mode, parent)
@@ -63,6 +62,7 @@ def _forget_sandsmith(site: list[str], visible: list[str]) -> None:
 def _serve(control: socket.socket, mode: Unconfined, parent: int) -> None:
     adopt_orphans()
     supervisors: dict[int, int] = {}
+    forks = itertools.count(1)
     tree = None if os.getpid() == 1 else Tree()  # with namespaces, the kernel clears up
     while os.getppid() == parent:
         if select.select([control], [], [], 0.5)[0]:
@@ -71,6 +71,9 @@ def _serve(control: socket.socket, mode: Unconfined, parent: int) -> None:
                 break
             (number,) = ORDER.unpack(order)
             if fds:
+                # This pays only over many forks, and a short command has just one.
+                if next(forks) == 2 and mode.plan["preload"]:
+                    linux.use_huge_pages()
                 with contextlib.suppress(OSError):  # the host sees its socket close
                     supervisors[_fork(mode, number, fds[0])] = number
                 os.close(fds[0])
