@@ -32,12 +32,11 @@ async def adopt(context: Context, job: Job, tool: Tool, arguments: dict[str, Any
     call = Call(tool.code if edited is None else edited, tool.spec, arguments, vetted)
     is_untried = edited is not None or (tool.is_imported and tool.origin == "edited")
     known = vetted or (not is_untried and arguments == tool.spec.defaults())
-    runner = await context.runner(job)
     if known:
-        found = await findings(context.parts, runner, job, call, STATIC_CHECKS)
+        found = await findings(context, job, call, STATIC_CHECKS)
     else:
-        async with runner.one_candidate() as own:
-            found = await findings(context.parts, own, job, call, PROGRAM_CHECKS)
+        async with (await context.runner(job)).one_candidate():
+            found = await findings(context, job, call, PROGRAM_CHECKS)
     job.chosen = draft = Draft(code=call.code, findings=found)
     if edited is not None and not draft.errors and not await _agrees(context, job, call, tool.code):
         draft.findings.append(_ALTERED)

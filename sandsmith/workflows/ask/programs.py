@@ -45,13 +45,13 @@ async def generate(context: Context, job: Job) -> tuple[Literal["validate", "pro
     return "validate", note
 
 
-async def _together(work: list[Coroutine[Any, Any, str]]) -> list[str]:
-    """Wait for all, so that none outlives the step if another one fails."""
-    outcomes = await asyncio.gather(*work, return_exceptions=True)
-    for outcome in outcomes:
-        if isinstance(outcome, BaseException):
-            raise outcome
-    return [str(outcome) for outcome in outcomes]
+async def _together(writers: list[Coroutine[Any, Any, str]]) -> list[str]:
+    """Wait for all, so that no call outlives the step if another one fails."""
+    replies = await asyncio.gather(*writers, return_exceptions=True)
+    for reply in replies:
+        if isinstance(reply, BaseException):
+            raise reply
+    return [str(reply) for reply in replies]
 
 
 async def validate(
@@ -60,27 +60,18 @@ async def validate(
     """Check each new program, with repairs, and run those that pass on the whole file."""
     if job.reading:
         return await _validate_recipe(context, job)
-    assert job.spec
-    new = [number for number, program in enumerate(job.programs) if not program.validated]
-    # Each program has its own sandbox, and so its own copy of the tables.
-    if (await context.runner(job)).is_small(Call("", job.spec, job.arguments)):
-        notes = await _together([_settle(context, job, number) for number in new])
-    else:
-        notes = [await _settle(context, job, number) for number in new]
-    return "agree", "; ".join(notes)
-
-
-async def _settle(context: Context, job: Job, number: int) -> str:
-    """Check and repair one program, and say how that ended."""
-    parts, program = context.parts, job.programs[number]
+    parts, notes = context.parts, []
     # A small model that is shown its mistake repeats it, so a new program serves better.
     attempts = 0 if job.small_model else parts.config.validation.max_repair_attempts
-    rewrite = partial(write, parts, job, number)
-    await settle(program.draft, partial(_check, context, job, program), rewrite, attempts)
-    program.validated = True
-    errors, repairs = program.draft.errors, program.draft.repairs
-    note = in_words(errors[0]) if errors else "passed"
-    return f"(repairs: {repairs}) {note}" if repairs else note
+    for number, program in enumerate(job.programs):
+        if not program.validated:
+            rewrite = partial(write, parts, job, number)
+            await settle(program.draft, partial(_check, context, job, program), rewrite, attempts)
+            program.validated = True
+            errors, repairs = program.draft.errors, program.draft.repairs
+            note = in_words(errors[0]) if errors else "passed"
+            notes.append(f"(repairs: {repairs}) {note}" if repairs else note)
+    return "agree", "; ".join(notes)
 
 
 async def _check(context: Context, job: Job, program: Program, code: str) -> list[Finding]:
@@ -93,13 +84,13 @@ async def _check(context: Context, job: Job, program: Program, code: str) -> lis
         if column.problem and (job.small_model or not column.cleanable):
             return [Finding(rule="unusable-column", message=column.problem)]
     call = Call(code, job.spec, job.arguments)
-    async with (await context.runner(job)).one_candidate() as runner:
-        found = await findings(context.parts, runner, job, call, PROGRAM_CHECKS)
+    runner = await context.runner(job)
+    async with runner.one_candidate():
+        found = await findings(context, job, call, PROGRAM_CHECKS)
         if any(finding.severity == "error" for finding in found):
             return found
         program.outcome = (await runner.run(call)).outcome
-        found += await findings_on_whole_file(context.parts, runner, job, call)
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*found, *await findings_on_whole_file(context, job, call)]))
 
 
 async def _validate_recipe(
@@ -110,8 +101,9 @@ async def _validate_recipe(
     assert job.tool
     parts, code = context.parts, job.programs[0].draft.code
     call = Call(code, job.spec, job.arguments, vetted=True)
-    found = await findings(parts, await context.runner(job), job, call, RECIPE_CHECKS)
-    job.chosen = draft = Draft(code=code, findings=found)
+    job.chosen = draft = Draft(
+        code=code, findings=await findings(context, job, call, RECIPE_CHECKS)
+    )
     if not draft.errors:
         job.trust = "recipe"
         job.warnings += [finding.message for finding in draft.findings]

@@ -83,14 +83,14 @@ class TableRunner:
         return self._parts.sandbox(preload=preloads(""), timeout_seconds=timeout)
 
     @asynccontextmanager
-    async def one_candidate(self) -> AsyncIterator["TableRunner"]:
-        """Give a runner whose runs, which must all be of one program, share a sandbox."""
-        own = TableRunner(self._parts, self._job, self._files)
-        own._runs, own._sharing = self._runs, True
+    async def one_candidate(self) -> AsyncIterator[None]:
+        """Let the enclosed runs, which must all be of one program, share a sandbox."""
+        self._sharing = True
         try:
-            yield own
+            yield
         finally:
-            await own._close_sandbox()
+            self._sharing = False
+            await self._close_sandbox()
 
     async def run(self, call: Call) -> Run:
         """Run a tool on the whole of its tables."""
@@ -102,7 +102,7 @@ class TableRunner:
         They are used whole if the tool finds nothing in a sample, which may lack the rows that
         it is about.
         """
-        if call.vetted or self.is_small(call):
+        if call.vetted or self._is_small(call):
             return None
         sample = {"rows": SAMPLE_ROWS, "cells": SAMPLE_CELLS, "values": values}
         run = await self.trial(call, "", sample)
@@ -111,11 +111,11 @@ class TableRunner:
 
     async def trial(self, call: Call, prepare: str, sample: dict[str, Any] | None) -> Run:
         """Run a tool after the source `prepare` has changed its tables."""
-        is_quick = sample is not None or (self.is_small(call) and not call.vetted)
+        is_quick = sample is not None or (self._is_small(call) and not call.vetted)
         return await self._run(call, prepare, sample, trial=is_quick)
 
-    def is_small(self, call: Call) -> bool:
-        """Say whether the tables are known to be no larger than their samples."""
+    def _is_small(self, call: Call) -> bool:
+        """The tables are known to be no larger than their samples."""
         profiles = [self._job.tables[name].profile for name in self._bound(call)]
         return all(
             0 < table.rows <= SAMPLE_ROWS and table.rows * len(table.columns) <= SAMPLE_CELLS

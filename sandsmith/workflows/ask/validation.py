@@ -13,9 +13,9 @@ from sandsmith.core.validator import (
     ValidationContext,
     Validator,
 )
+from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job
-from sandsmith.workflows.ask.table_runner import Call, TableRunner, why
-from sandsmith.workflows.context import Parts
+from sandsmith.workflows.ask.table_runner import Call, why
 from sandsmith.workflows.validation import STATIC_CHECKS, check, configured_validators
 
 ENTRY_POINT = "run"
@@ -23,25 +23,22 @@ RECIPE_CHECKS = (*STATIC_CHECKS, "output")
 PROGRAM_CHECKS = (*STATIC_CHECKS, "swallowed-errors", "output", "stability", "grounding")
 
 
-async def findings(
-    parts: Parts, runner: TableRunner, job: Job, call: Call, checks: Sequence[str]
-) -> list[Finding]:
+async def findings(context: Context, job: Job, call: Call, checks: Sequence[str]) -> list[Finding]:
     """Run these validators, and those that the config adds."""
-    validators = configured_validators(parts, "ask", checks)
+    runner = await context.runner(job)
+    validators = configured_validators(context.parts, "ask", checks)
     job.checks = list(validators)
 
     async def run(code: str, prepare: str) -> TrialOutcome:
         sample = await runner.trials_sample(call, _values(job, call))
         return (await runner.trial(replace(call, code=code), prepare, sample)).as_trial()
 
-    return await _check(parts, runner, job, call, validators, run)
+    return await _check(context, job, call, validators, run)
 
 
-async def findings_on_whole_file(
-    parts: Parts, runner: TableRunner, job: Job, call: Call
-) -> list[Finding]:
+async def findings_on_whole_file(context: Context, job: Job, call: Call) -> list[Finding]:
     """Check the form of the real result, where the trials may have had only a sample."""
-    whole = await runner.run(call)
+    whole = await (await context.runner(job)).run(call)
     if whole.outcome is None:
         return [Finding(rule="crash", message=f"On the whole file: {why(whole.result)}")]
     if call.spec.chart and not whole.outcome.figures:
@@ -50,20 +47,19 @@ async def findings_on_whole_file(
     async def run(code: str, prepare: str) -> TrialOutcome:
         return whole.as_trial()
 
-    offered = configured_validators(parts, "ask", ["output"])
+    offered = configured_validators(context.parts, "ask", ["output"])
     output = {name: validator for name, validator in offered.items() if name == "output"}
-    return await _check(parts, runner, job, call, output, run)
+    return await _check(context, job, call, output, run)
 
 
 async def _check(
-    parts: Parts,
-    runner: TableRunner,
+    context: Context,
     job: Job,
     call: Call,
     validators: Mapping[str, Validator],
     run: Callable[[str, str], Awaitable[TrialOutcome]],
 ) -> list[Finding]:
-    policy = parts.config.policy
+    runner, policy = await context.runner(job), context.parts.config.policy
     if call.vetted:  # the limit on length is for code that nobody has read
         policy = policy.model_copy(update={"max_code_lines": 10**6})
     needs = call.spec.needs_by_table(call.arguments)
