@@ -6,7 +6,7 @@ import inspect
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import IO, Any, Self
 
 from sandsmith.core.background import BackgroundProgram
 from sandsmith.core.folders import Source
@@ -184,6 +184,9 @@ class BridgedSandbox(Sandbox):
 
     async def upload(self, source: Source, path: str | None = None) -> None:
         await self._loop.wait(self._box.upload(source, path))
+
+    async def lend(self, file: IO[bytes], path: str) -> str | int:
+        return await self._loop.wait(self._box.lend(file, path))
 
     async def download(
         self, path: str, target: str | os.PathLike[str], *, limit_mb: int = 1024

@@ -2,6 +2,7 @@
 
 from unittest.mock import patch
 
+from sandsmith.core.guest.sandbox import GuestSandbox
 from tests.ask.test_workflow import PLAN, QUESTION, RIGHT, SECOND
 
 # It would fail any trial that saw what an earlier trial, or the other program, had left behind.
@@ -25,3 +26,9 @@ def test_each_program_has_one_sandbox_and_each_trial_starts_afresh(desk):
     with patch.object(desk, "sandbox", wraps=desk.sandbox) as opening:
         answer = desk.ask(QUESTION, PLAN, MARKS + RIGHT, MARKS + SECOND)
     assert (answer.trust, opening.call_count) == ("cross-checked", 2), answer.errors
+
+
+def test_a_local_sandbox_gets_no_copy_of_the_table(desk):
+    with patch.object(GuestSandbox, "upload", side_effect=AssertionError("it was copied")):
+        assert desk.ask(QUESTION, PLAN, RIGHT, SECOND).trust == "cross-checked"
+        assert desk.ask(QUESTION).reused

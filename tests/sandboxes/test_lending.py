@@ -1,22 +1,25 @@
 """Files that a local sandbox reads where they are."""
 
+import asyncio
+import gzip
+import inspect
 import io
 
 import pytest
 
+from sandsmith.app.sandbox_handles import BridgedSandbox
+from sandsmith.core.errors import InputError
+from sandsmith.core.sandbox import Sandbox
 from tests.sandboxes.support import options
 
 
 @pytest.fixture(params=["namespaces", "landlock"])
 def in_sandbox(app, request):
-    """Run a coroutine function on the backend's own sandbox, as a workflow does."""
-    runtime = app._runtime
-
     async def work(function):
-        async with await runtime.open_sandbox(None, {"options": options(request.param)}) as box:
+        async with app.open_async_sandbox(options=options(request.param)) as box:
             await function(box)
 
-    return lambda function: runtime.loop.call(work(function))
+    return lambda function: asyncio.run(work(function))
 
 
 @pytest.fixture
@@ -77,3 +80,46 @@ def test_lending_does_not_hide_that_the_variables_were_lost(in_sandbox, file):
         assert (result.value, result.state_lost) == ("'a'", True)
 
     in_sandbox(work)
+
+
+def test_a_compressed_file_gives_what_the_host_would_read(in_sandbox, tmp_path):
+    (tmp_path / "table.gz").write_bytes(gzip.compress(b"held"))
+
+    async def work(box):
+        with gzip.open(tmp_path / "table.gz") as file:
+            place = await box.lend(file, "table")
+        assert (await box.run(f"open({place!r}).read()")).value == "'held'"
+
+    in_sandbox(work)
+
+
+def test_a_file_of_text_is_refused(in_sandbox, file):
+    async def work(box):
+        with open(file.name) as text, pytest.raises(InputError, match="binary"):
+            await box.lend(text, "table")
+
+    in_sandbox(work)
+
+
+def test_code_with_no_descriptor_to_spare_keeps_its_variables(in_sandbox, file):
+    fill = """
+import contextlib, os, resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+held = []
+with contextlib.suppress(OSError):
+    for _ in range(64):
+        held.append(os.dup(0))
+"""
+
+    async def work(box):
+        await box.run(fill)
+        assert await box.lend(file, "table") == "table"
+        result = await box.run("os.close(held[0]); open('table').read(1)")
+        assert (result.value, result.state_lost) == ("'a'", False)
+
+    in_sandbox(work)
+
+
+def test_the_sandbox_that_users_hold_passes_on_every_call():
+    members = inspect.getmembers(Sandbox, inspect.iscoroutinefunction)
+    assert {name for name, _ in members if not name.startswith("_")} <= set(vars(BridgedSandbox))

@@ -24,7 +24,10 @@ class Read:
 
 @pytest.fixture
 def read(tmp_path):
-    """Read text, bytes or a path, as a sandbox would: by descriptor, the layout through JSON."""
+    """Read text, bytes or a path, as a sandbox would: no extension, the layout through JSON.
+
+    A file must give the same table by its name, as when copied, and by descriptor, as when lent.
+    """
 
     def read(content, columns=None, **settings):
         path = content
@@ -33,8 +36,11 @@ def read(tmp_path):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         layout = json.loads(json.dumps(sniff(path, DataConfig(**settings))))
         with reading(path), open(path, "rb") as lent:
-            file = path if layout["format"] == "sqlite" else lent.fileno()
-            return Read(*load_table(file, layout, columns))
+            df, warnings = load_table(path, layout, columns)
+            if layout["format"] != "sqlite":
+                same, told = load_table(lent.fileno(), layout, columns)
+                assert (same.equals(df), told) == (True, warnings)
+            return Read(df, warnings)
 
     return read
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 import json
 import os
 import socket
@@ -157,9 +158,12 @@ class _Fork(GuestConnection):
     def send_with_file(self, data: bytes, file: IO[bytes]) -> bool:
         if sys.platform != "linux" or self._writer.transport.get_write_buffer_size():
             return False
+        # Behind another kind of file, such as gzip's, the descriptor holds other bytes.
+        if not isinstance(file, io.FileIO | io.BufferedReader | io.BufferedRandom):
+            return False
         try:
             file.flush()
-            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            if not file.readable() or not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 return False
             # Opened anew, so that it is read-only and has a position of its own.
             with open(f"/proc/self/fd/{file.fileno()}", "rb", buffering=0) as lent:

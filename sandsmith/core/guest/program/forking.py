@@ -46,9 +46,9 @@ class Channel:
         self._offered += fds
         return self._decoder.feed(data)
 
-    def take_file(self) -> int:
-        """Return the descriptor that came with the frame in hand."""
-        return self._offered.pop()
+    def take_file(self) -> int | None:
+        """Return the descriptor that came with the frame in hand, if there was room for one."""
+        return self._offered.pop() if self._offered else None
 
     def leave_paused_copy(self) -> bool:
         """Answer a FORK. This returns False at once, and True in each copy that is restored."""
@@ -95,9 +95,11 @@ class Channel:
         second fork, so a restored copy stays a child, and its end is reported from here.
         """
         offered = self.take_file()
+        if offered is None:  # the supervisor sees the new channel close
+            return False
         try:
             pid = _fork()
-        except OSError:  # the supervisor sees the new channel close
+        except OSError:
             os.close(offered)
             return False
         if pid:

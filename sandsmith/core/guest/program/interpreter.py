@@ -75,9 +75,11 @@ class Interpreter:
         if numpy_random := sys.modules.get("numpy.random"):
             numpy_random.seed()  # unlike `random`, it keeps its state across a fork
 
-    def _borrow(self, call: int, fd: int) -> None:
-        os.set_inheritable(fd, False)
-        self._lent.append((fd, os.fstat(fd)))
+    def _borrow(self, call: int, fd: int | None) -> None:
+        """Report the descriptor's number. If there is none, the host makes a copy."""
+        if fd is not None:
+            os.set_inheritable(fd, False)
+            self._lent.append((fd, os.fstat(fd)))
         self._channel.send(frames.REPORT, call, json.dumps({"value": str(fd)}).encode())
 
     def _give_back_files(self) -> None:

@@ -120,7 +120,7 @@ class Supervisor:
         elif kind == frames.EXEC:
             self._start_exec(self._begin(number), payload)
         elif kind == frames.LEND:
-            self._lend(self._begin(number), self._host.offered.pop())
+            self._lend(self._begin(number))
         elif kind == frames.EXPOSE:
             self._relay.functions = payload
         elif kind == frames.CLOSE:
@@ -171,7 +171,11 @@ class Supervisor:
                 worker.link.send(frames.EXPOSE, 0, worker.functions)
             worker.link.send(frames.RUN, call.number, source)
 
-    def _lend(self, call: Call, fd: int) -> None:
+    def _lend(self, call: Call) -> None:
+        if not self._host.offered:  # there was no room for another descriptor
+            self._finish(call, status="error")
+            return
+        fd = self._host.offered.pop()
         if worker := self._worker_for(call):
             worker.send_with_file(frames.LEND, call.number, fd)
         os.close(fd)
