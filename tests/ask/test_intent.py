@@ -101,6 +101,11 @@ def test_a_proposal_shows_which_column_has_which_role(desk):
     assert "is 'height'; predictors is 'girth'." in desk.prompts_sent()
 
 
+def test_a_proposal_leaves_out_a_role_that_no_column_has(desk):
+    assert desk.ask("The 2 rows with the highest height").trust == "recipe"
+    assert "In the operation rows: order_by is 'height'." in desk.prompts_sent()
+
+
 def test_a_proposal_that_a_small_model_does_not_confirm_is_only_checked(desk, trees):
     desk.player.pick, desk.player.capable = 0, False
     for answer in (desk.ask("Mean height"), desk.ask("Mean height")):

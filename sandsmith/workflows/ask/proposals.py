@@ -77,7 +77,8 @@ def _roles(reading: Reading) -> list[str]:
     roles = []
     for role, held in reading.columns.items():
         terms = held if isinstance(held, list) else [held]
-        roles.append(f"{role} is {', '.join(repr(str(term)) for term in terms)}")
+        if terms:
+            roles.append(f"{role} is {', '.join(repr(str(term)) for term in terms)}")
     return [f"In the operation {reading.operation}: {'; '.join(roles)}."]
 
 
