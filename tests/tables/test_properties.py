@@ -9,8 +9,11 @@ from unittest import mock
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sandsmith.core.config.data import DataConfig
 from sandsmith.core.errors import InputError
+from sandsmith.tables import sniff
 from sandsmith.tables.loader import columns, delimited
+from sandsmith.tables.loader.load import load_table
 
 WORDS = st.text('abé ,;|\t"\n', max_size=8).map(lambda text: f"w{text}w")
 ROWS = st.lists(
@@ -94,11 +97,14 @@ def test_any_file_is_read_or_refused(read, content):
         assert all(name and name == name.strip() for name in table)
 
 
-def test_a_clean_file_is_parsed_once_and_never_by_line(read):
-    text = "id,day,size,word\n" + '1,2024-01-31,0.5,"a, b"\n' * 2000
+def test_a_clean_file_is_parsed_once_and_never_by_line(tmp_path):
+    path = tmp_path / "input"
+    path.write_text("id,day,size,word\n" + '1,2024-01-31,0.5,"a, b"\n' * 2000)
     with (
+        path.open("rb") as lent,
         mock.patch.object(delimited, "_read_by_line") as by_line,
         mock.patch.object(delimited, "_read_regular", wraps=delimited._read_regular) as regular,
     ):
-        assert read(text).table.shape == (2000, 4)
-    assert (by_line.call_count, regular.call_count) == (0, 2)  # once by name, once by descriptor
+        table, _ = load_table(lent.fileno(), sniff(path, DataConfig()))
+    assert table.shape == (2000, 4)
+    assert (by_line.call_count, regular.call_count) == (0, 1)
