@@ -110,8 +110,7 @@ class Reading(_Frozen):
     settings: dict[str, Any] = {}
 
     def role_terms(self) -> list[Term]:
-        listed = (held if isinstance(held, list) else [held] for held in self.columns.values())
-        return [term for terms in listed for term in terms]
+        return [term for held in self.columns.values() for term in as_list(held)]
 
     def column_names(self) -> list[str]:
         """Return every column of the table that this reads."""
@@ -139,6 +138,11 @@ class Reading(_Frozen):
             **self.settings,
         }
         return {key: value for key, value in fields.items() if value not in (None, "", [])}
+
+
+def as_list(held: Term | list[Term]) -> list[Term]:
+    """Return the columns in a role, whether it holds one or several."""
+    return held if isinstance(held, list) else [held]
 
 
 def alternatives(filters: tuple[Filter, ...]) -> list[list[Filter]]:

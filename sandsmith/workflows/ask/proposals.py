@@ -4,7 +4,7 @@ import asyncio
 from typing import Any
 
 from sandsmith.core.errors import ReplyError
-from sandsmith.core.reading import Reading
+from sandsmith.core.reading import Reading, as_list
 from sandsmith.workflows.ask import description
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.recipe_choice import completed, reading_mistakes
@@ -76,8 +76,7 @@ def _roles(reading: Reading) -> list[str]:
         return []
     roles = []
     for role, held in reading.columns.items():
-        terms = held if isinstance(held, list) else [held]
-        if terms:
+        if terms := as_list(held):
             roles.append(f"{role} is {', '.join(repr(str(term)) for term in terms)}")
     return [f"In the operation {reading.operation}: {'; '.join(roles)}."]
 

@@ -17,6 +17,7 @@ from sandsmith.core.reading import (
     Filter,
     Metric,
     Reading,
+    as_list,
 )
 from sandsmith.core.recipe import Recipe
 from sandsmith.core.syntax import parse
@@ -60,7 +61,7 @@ def completed(reading: Reading, recipe: Recipe) -> Reading:
     for role in recipe.roles:
         held = columns.get(role.name, [])
         if role.many:
-            columns[role.name] = held if isinstance(held, list) else [held]
+            columns[role.name] = as_list(held)
     return reading.model_copy(update={"columns": columns})
 
 
@@ -110,7 +111,7 @@ def _role_mistakes(reading: Reading, recipe: Recipe, table: TableProfile) -> Ite
         yield f"{reading.operation} has no column called {name!r}."
     for role in recipe.roles:
         held = reading.columns.get(role.name, [])
-        terms = held if isinstance(held, list) else [held]
+        terms = as_list(held)
         if not terms and not role.optional:
             yield f"{reading.operation} needs the column {role.name!r}."
         if terms and isinstance(held, list) and not role.many:
