@@ -98,12 +98,12 @@ def test_a_capable_model_that_does_not_confirm_a_proposal_reads_for_itself(desk,
 
 def test_a_proposal_shows_which_column_has_which_role(desk):
     assert desk.ask("Linear regression of height on girth").trust == "recipe"
-    assert "is 'height'; predictors is 'girth'." in desk.prompts_sent()
+    assert '{"outcome": ["height"], "predictors": ["girth"]}' in desk.prompts_sent()
 
 
 def test_a_proposal_leaves_out_a_role_that_no_column_has(desk):
     assert desk.ask("The 2 rows with the highest height").trust == "recipe"
-    assert "In the operation rows: order_by is 'height'." in desk.prompts_sent()
+    assert '"columns": {"order_by": ["height"]}' in desk.prompts_sent()
 
 
 def test_a_proposal_that_a_small_model_does_not_confirm_is_only_checked(desk, trees):

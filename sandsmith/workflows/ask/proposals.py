@@ -39,17 +39,17 @@ async def proposal(parts: Parts, job: Job) -> Reading | None:
 async def is_confirmed(parts: Parts, job: Job, reading: Reading) -> bool:
     """Say whether the model picks a reading from between two wrong ones, and over none at all.
 
-    A model that takes whatever it is offered first, or last, confirms nothing.
+    A model that takes whatever it is offered first, or last as the prompt's example does,
+    confirms nothing.
     """
     share_values = parts.config.data.share_values
     plan = _outline(reading, share_values)
     before, after = _decoys(plan, reading, job)
     plans = [before, plan, after]
-    details = description.of_columns(job.table.profile, reading.column_names(), share_values)
     prompt = parts.prompts.render(
         "ask_confirm",
         table=description.in_brief(job.table.profile, share_values),
-        details="\n".join([details, *_roles(reading)]),
+        details=description.of_columns(job.table.profile, reading.column_names(), share_values),
         question=job.question,
         plans=plans,
     )
@@ -63,22 +63,18 @@ async def is_confirmed(parts: Parts, job: Job, reading: Reading) -> bool:
 
 def _outline(reading: Reading, share_values: bool) -> dict[str, Any]:
     plan = reading.outline()
+    if len(reading.columns) > 1 and "columns" in plan:
+        # An outline lists the columns together, which hides two of them that are swapped.
+        plan["columns"] = {
+            role: [str(term) for term in as_list(held)]
+            for role, held in reading.columns.items()
+            if as_list(held)
+        }
     if not share_values:
         plan.pop("levels", None)
         for key in plan.keys() & {"filters", "cases"}:
             plan[key] = [f"a test of {test.column}" for test in getattr(reading, key)]
     return plan
-
-
-def _roles(reading: Reading) -> list[str]:
-    """A plan lists its columns together, which hides a reading that has two of them swapped."""
-    if len(reading.columns) < 2:
-        return []
-    roles = []
-    for role, held in reading.columns.items():
-        if terms := as_list(held):
-            roles.append(f"{role} is {', '.join(repr(str(term)) for term in terms)}")
-    return [f"In the operation {reading.operation}: {'; '.join(roles)}."]
 
 
 def _decoys(plan: dict[str, Any], reading: Reading, job: Job) -> list[dict[str, Any]]:

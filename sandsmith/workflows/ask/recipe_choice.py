@@ -46,9 +46,10 @@ def offer(name: str, recipe: Recipe) -> str:
             default = defaults.get(setting.name)
             hint = choices or ("optional" if default is None else f"default {default!r}")
             settings.append(f"{setting.name} ({hint})")
+    parts = [setting.name for setting in recipe.settings if setting.name in _PARTS]
     lists = {
         "columns": roles,
-        "takes": [setting.name for setting in recipe.settings if setting.name in _PARTS],
+        "takes": [part for part in parts if part != "group_by"],  # which every recipe has
         "settings": settings,
     }
     facts = [f"{label}: {', '.join(items)}" for label, items in lists.items() if items]
