@@ -3,6 +3,7 @@
 import operator
 import warnings
 from collections.abc import Callable
+from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
 import numpy as np
@@ -174,8 +175,12 @@ def per_group(
 
 
 def rounded(value: Any, decimals: int) -> Any:
+    """Round as a spreadsheet does. `round` makes 2.675 into 2.67, and 0.5 into 0."""
     if isinstance(value, dict):
         return {key: rounded(item, decimals) for key, item in value.items()}
     if isinstance(value, list):
         return [rounded(item, decimals) for item in value]
-    return round(value, decimals) if isinstance(value, float) else value
+    if not isinstance(value, float) or not np.isfinite(value):
+        return value
+    exact = Decimal(f"{value:.15g}")
+    return float(exact.quantize(Decimal(1).scaleb(-decimals), ROUND_HALF_UP, Context(prec=999)))
