@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Container, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
@@ -22,6 +23,7 @@ _LEAST_LIKENESS = 82
 _SHORTEST_LOOSE = 4
 _CLOSE = 92
 _EXACT = 100
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 class Match(BaseModel):
@@ -61,6 +63,44 @@ def matching_names(names: Sequence[str], question: str) -> list[str]:
         if best := process.extractOne(squashed, phrases, scorer=fuzz.ratio, score_cutoff=least):
             scores[name] = best[1]
     return sorted(scores, key=lambda name: -scores[name])
+
+
+def likeliest_names(
+    names: Sequence[str], question: str, only_in_full: Container[str] = ()
+) -> list[str]:
+    """Return one name for each part of the question that points to one, likeliest first.
+
+    "Income" points to `MonthlyIncome`, unless it fits another name equally well. A name that lies
+    within a longer one in the question, as `Rent` does in "rent per room", is left out.
+    """
+    asked = _plain(question).split()
+    phrases = [phrase.replace(" ", "") for phrase in _phrases(question)]
+    pointers: dict[str, set[str]] = {}
+    fit: dict[str, tuple[float, int]] = {}
+    for name in names:
+        words = _plain(_WORD_START.sub(" ", name)).split()
+        found = [word for word in words if any(_is_alike(word, other) for other in asked)]
+        pointers[name] = {other for other in asked if any(_is_alike(w, other) for w in words)}
+        if words and (found == words or "".join(words) in phrases):
+            fit[name] = (1, len(words))
+        elif name not in only_in_full and any(len(word) >= _SHORTEST_LOOSE for word in found):
+            fit[name] = (len(found) / len(words), len(found))
+    chosen: list[str] = []
+    used: set[str] = set()
+    for name in sorted(fit, key=fit.__getitem__, reverse=True):
+        equals = [n for n in fit if fit[n] == fit[name] and pointers[n] == pointers[name]]
+        if not pointers[name] or (equals == [name] and pointers[name] - used):
+            chosen.append(name)
+        used |= pointers[name]
+    return chosen
+
+
+def _is_alike(word: str, asked: str) -> bool:
+    """Say whether a word of a name and a word of the question differ only in their endings."""
+    shorter, longer = sorted((word, asked), key=len)
+    if len(shorter) < _SHORTEST_LOOSE or shorter.isdigit():
+        return word == asked or (len(word) > 2 and word.isalpha() and word == asked[:-1])
+    return longer.startswith(shorter) or fuzz.ratio(word, asked) >= _LEAST_LIKENESS
 
 
 def _matches(name: str, counts: pd.Series, phrases: list[str]) -> Iterator[Match]:

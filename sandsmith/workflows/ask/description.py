@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sandsmith.core.profile import ColumnProfile, TableProfile
 from sandsmith.tables.joins import Link
-from sandsmith.tables.search import Match
+from sandsmith.tables.search import Match, likeliest_names
 from sandsmith.workflows.ask.job import Job
 
 _ADVICE = re.compile(r"(?<=\.) [^.]*--[a-z][^.]*\.")  # a sentence on a flag, meant for the user
@@ -20,6 +20,7 @@ _MOST_VALUES = 50
 _CHARACTERS_OF_VALUES = 9000  # shared among the columns of text
 _CHARACTERS_OF_ONE_COLUMN = 300
 _BRIEF_CHARACTERS = 60
+_MOST_BRIEF_DISTINCT = 12
 
 
 def of_data(job: Job, names: Sequence[str], share_values: bool) -> str:
@@ -105,13 +106,15 @@ def _near_in_one(
 
 
 def near_question_in_brief(
-    table: TableProfile, names: Sequence[str], cells: Sequence[Match], share_values: bool
+    table: TableProfile, question: str, cells: Sequence[Match], share_values: bool
 ) -> str:
     """Spell, as code would, the columns and cells that a question seems to name."""
-    hints = [f"df[{name!r}]" for name in names[:3]]
-    if _may_show(table, share_values):
-        hints += [f"df[{c.column!r}] == {c.value!r}" for c in cells[:2] if c.is_close]
-    return ", ".join(hints)
+    close = [cell for cell in cells[:2] if cell.is_close and _may_show(table, share_values)]
+    # "Order" means a row more often than it means `order_id`.
+    keys = [c.name for c in table.columns if c.type != "number" and table.identifies_rows(c)]
+    names = likeliest_names([column.name for column in table.columns], question, only_in_full=keys)
+    hints = [f"df[{name!r}]" for name in names[:3] if all(name != c.column for c in close)]
+    return ", ".join([*hints, *(f"df[{c.column!r}] == {c.value!r}" for c in close)])
 
 
 def _may_show(table: TableProfile, share_values: bool) -> bool:
@@ -148,7 +151,7 @@ def _facts(table: TableProfile, column: ColumnProfile) -> list[str]:
     if column.cleanable:
         facts.append(
             "DIRTY: mostly numbers or dates, but left as text because of stray cells or mixed "
-            "units; a program can clean it, and a recipe cannot"
+            "units; a program can clean it, and a recipe cannot use it"
         )
     elif column.problem:
         facts.append("UNUSABLE: it can be read in two ways, and the user must say which")
@@ -173,7 +176,8 @@ def _values(column: ColumnProfile, room: int) -> list[str]:
 def _column_in_brief(column: ColumnProfile, show: bool) -> str:
     kind = {"integer": "int", "number": "float", "boolean": "bool", "text": "str"}
     line = f"{column.name!r}: {kind.get(column.type, 'datetime')}"
-    if show and column.type == "text":
+    # A small model filters by values that it is shown, so a few out of many do more harm than good.
+    if show and column.type == "text" and column.distinct <= _MOST_BRIEF_DISTINCT:
         listed = _fitting(column.values[:6], _BRIEF_CHARACTERS, _LONGEST_BRIEF_VALUE)
         more = ", ..." if len(listed) < column.distinct else ""
         return f"{line} ({', '.join(listed)}{more})"

@@ -38,6 +38,7 @@ async def write(
         notes=spec.notes_used,
         question=job.question,
         calculation=spec.calculation,
+        columns={name: list(needs) for name, needs in spec.tables.items()} or needed,
         assumptions=[spec.filled(text) for text in spec.assumptions],
         signature=f"def run({'tables' if spec.tables else 'df'}{defaults}):",
         fields=[field.model_dump(exclude_defaults=True) for field in spec.answer],
@@ -54,7 +55,7 @@ async def _expression(parts: Parts, job: Job, number: int) -> str:
     assert job.plan
     share_values, table = parts.config.data.share_values, job.table
     hints = description.near_question_in_brief(
-        table.profile, table.names, table.cells, share_values
+        table.profile, job.question, table.cells, share_values
     )
     prompt = parts.prompts.render(
         "ask_small_program",
