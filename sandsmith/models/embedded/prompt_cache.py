@@ -19,7 +19,8 @@ log = logging.getLogger("sandsmith.model")
 # and reuses only those that match.
 _KEY_CHARACTERS = 300
 # A state is hundreds of megabytes, so it is not written again for the sake of a new question.
-_LEAST_NEW_CHARACTERS = 600
+# It is for a new table, whose description would otherwise be read again with each question.
+_LEAST_NEW_CHARACTERS = 200
 _TRANSFER_SECONDS = 60
 
 

@@ -38,7 +38,7 @@ class EmbeddedOptions(PluginOptions):
     threads: PositiveInt | None = Field(default=None, le=512)
     gpu_layers: int = Field(default=-1, ge=-1, le=10_000)
     cache_dir: Path | None = None
-    prompt_cache_mb: NonNegativeInt = 512
+    prompt_cache_mb: NonNegativeInt = 1024
 
 
 class Embedded(ModelProvider):
