@@ -41,3 +41,10 @@ def table(*keys, ordered=False, **columns):
     """Describe a field that is a table."""
     listed = [{"name": name, "type": kind} for name, kind in columns.items()]
     return {"type": "table", "columns": listed, "keys": list(keys), "ordered": ordered}
+
+
+def ask_small(desk, question, kind, *expressions, **more):
+    desk.player.capable = False
+    desk.player.intents[:], desk.player.replies[:] = [kind], expressions
+    given = {"user_query": question, "data_path": more.get("data", "orchard.csv")}
+    return desk.graph.invoke(given)

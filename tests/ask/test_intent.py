@@ -7,7 +7,7 @@ import pytest
 
 import sandsmith
 from sandsmith.core import Filter, Metric, Reader, Reading, Recipe, Role
-from tests.ask.intents import plan
+from tests.ask.intents import ask_small, plan
 
 QUESTION = "Wie hoch sind die Bäume im Schnitt?"
 MEAN = {"operation": "aggregate", "metrics": [{"function": "mean", "column": "height"}]}
@@ -177,7 +177,7 @@ def test_repeated_rows_are_warned_of_where_a_column_would_identify_them(desk):
 @pytest.mark.parametrize("capable", [True, False])
 @pytest.mark.parametrize("share", [True, False])
 def test_cell_values_can_be_kept_out_of_prompts(desk, trees, share, capable):
-    desk.configure(data={"share_values": share}, ask={"max_programs": 3})
+    desk.configure(data={"share_values": share}, ask={"max_programs": 3, "max_small_programs": 3})
     desk.player.capable = capable
     leaky = "float(df['variety'].dropna().min())"
     if capable:
@@ -188,31 +188,3 @@ def test_cell_values_can_be_kept_out_of_prompts(desk, trees, share, capable):
     sent = desk.prompts_sent() + json.dumps([request.schema for request in desk.player.requests])
     assert ("Bramley" in sent) == share
     assert share or str(trees["girth"].max()) not in sent
-
-
-def ask_small(desk, question, kind, *expressions, **more):
-    desk.player.capable = False
-    desk.player.intents[:], desk.player.replies[:] = [kind], expressions
-    given = {"user_query": question, "data_path": more.get("data", "orchard.csv")}
-    return desk.graph.invoke(given)
-
-
-def test_a_small_model_writes_expressions_and_needs_more_votes(desk, trees):
-    mean, other = "df['height'].mean()", "df['height'].sum() / len(df)"
-    state = ask_small(desk, QUESTION, "number", mean, "df['plot'].max()", mean, other)
-    assert not desk.player.replies
-    assert state["result"] == {"answer": pytest.approx(trees["height"].mean())}
-    assert state["method"].startswith(f'The answer to "{QUESTION}", computed as {mean}')
-    assert (state["trust"], "The model is small" in state["warnings"][0]) == ("checked", True)
-    assert "recipe" not in desk.prompts_sent()
-
-
-def test_a_column_that_a_small_model_keeps_looking_for_declines_the_question(desk):
-    state = ask_small(desk, "Mean width", "number", *["df['width'].mean()"] * 6)
-    assert (state["status"], "'width'" in state["errors"][0]) == ("declined", True)
-
-
-def test_a_small_model_is_not_trusted_with_a_dirty_column(desk):
-    Path("log.csv").write_text("rain\n" + "".join(f"{n}\n" for n in range(40)) + "about 7\n")
-    state = ask_small(desk, "Wettest?", "name", *["df['rain'].max()"] * 6, data="log.csv")
-    assert (state["status"], "--missing" in state["errors"][0]) == ("declined", True)

@@ -59,11 +59,13 @@ class AskConfig(PluginOptions):
 
     Attributes:
         max_programs: The most programs that are written for one question.
+        max_small_programs: The same for a small model, whose programs are short and fail often.
         model_size: Which prompts the model gets. With `auto`, a short reading test decides.
         notes: Definitions that every question is read with, one on each line.
     """
 
     max_programs: int = Field(default=6, ge=2, le=30)
+    max_small_programs: int = Field(default=10, ge=3, le=30)
     model_size: Literal["auto", "capable", "small"] = "auto"
     notes: Names = ()
 

@@ -34,6 +34,12 @@ def same_program(first: str, second: str) -> bool:
     return _essence(first) == _essence(second)
 
 
+def literals(code: str) -> frozenset[object]:
+    """Return the column names, values and numbers that are written in code."""
+    nodes = (node for statement in _statements(code) for node in ast.walk(statement))
+    return frozenset(node.value for node in nodes if isinstance(node, ast.Constant))
+
+
 def _essence(code: str) -> str:
     tree = ast.Module(_statements(code), [])
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]

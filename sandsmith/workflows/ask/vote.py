@@ -2,19 +2,22 @@
 
 import json
 import re
+from statistics import mode
 from typing import Literal
 
 from sandsmith.core.errors import did_you_mean
 from sandsmith.registry import ToolSpec
 from sandsmith.registry.records import Trust
+from sandsmith.tables.search import likeliest_names
 from sandsmith.workflows.ask.agreement import groups
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job, Program
-from sandsmith.workflows.ask.program_text import columns_named, same_program, summary
+from sandsmith.workflows.ask.program_text import columns_named, literals, same_program, summary
 from sandsmith.workflows.context import Parts
 from sandsmith.workflows.repair import in_words
 
 _LONGEST_QUOTE = 300
+_SMALL_LEAD = 3  # the votes by which a small model's result must beat the next
 _NO_SUCH_COLUMN = re.compile(r"KeyError: '(?:Column not found: )?([^']+)'")
 _SMALL_MODEL = (
     "The model is small, so this is the answer that most of its tries gave, and they can share a "
@@ -30,19 +33,22 @@ async def agree(
     passed = [program for program in job.programs if _has_vote(job, program)]
     results = [program.outcome.result for program in passed if program.outcome]
     camps = [[passed[n] for n in group] for group in groups(results, job.spec.answer)]
-    leaders = camps[0] if camps else []
-    setting = parts.config.validation.cross_check
-    short = _votes_needed(job, len(passed) - len(leaders)) - len(leaders)
+    leaders, rivals = _standing(job, camps)
+    setting, config = parts.config.validation.cross_check, parts.config.ask
+    short = _votes_needed(job, rivals) - len(leaders)
     if setting == "off":
         short = 0 if leaders else 1
-    if 0 < short <= parts.config.ask.max_programs - len(job.programs):
+    budget = config.max_small_programs if job.small_model else config.max_programs
+    lacks = _lacks(job)
+    is_lacking = job.small_model and len(lacks) >= len(passed) + _SMALL_LEAD
+    if 0 < short <= budget - len(job.programs) and not is_lacking:
         return "generate", f"{len(leaders)} of {len(job.programs)} agree, so another is needed"
     if short <= 0 or (setting == "if_possible" and len(camps) == 1):
-        _stage(parts, job, leaders, outvoted=len(passed) - len(leaders), settled=short <= 0)
+        _stage(parts, job, leaders, outvoted=sum(rivals), settled=short <= 0)
         return "execute", f"{len(leaders)} of {len(job.programs)} agree"
     job.chosen = (leaders or job.programs)[0].draft
-    if lack := _lack(job):
-        return "promote", job.end("declined", lack)
+    if is_lacking or 2 * len(lacks) > len(job.programs):
+        return "promote", job.end("declined", lacks[0])
     return "promote", job.end("failed", *_reasons(job, camps))
 
 
@@ -50,8 +56,25 @@ def _has_vote(job: Job, program: Program) -> bool:
     return program.outcome is not None and not program.draft.errors
 
 
-def _votes_needed(job: Job, against: int) -> int:
-    return max(3, against + 3) if job.small_model else max(2, against + 1)
+def _standing(job: Job, camps: list[list[Program]]) -> tuple[list[Program], list[int]]:
+    """Return the programs that lead, and how many gave each other result."""
+    if not camps:
+        return [], []
+    leaders = camps[0]
+    assert job.spec
+    if job.small_model and job.spec.answer[0].type == "boolean":
+        # Any two guesses at a yes or no agree half of the time, so they must also test one thing.
+        tested = [literals(program.draft.code) for program in leaders]
+        leaders = [p for p, its in zip(leaders, tested, strict=True) if its == mode(tested)]
+    return leaders, [len(camp) for camp in camps[1:]]
+
+
+def _votes_needed(job: Job, rivals: list[int]) -> int:
+    majority = max(2, sum(rivals) + 1)
+    if not job.small_model:
+        return majority
+    # A try that found a column missing speaks against those that made do with another.
+    return max(majority, max([*rivals, len(_lacks(job))]) + _SMALL_LEAD)
 
 
 def _stage(parts: Parts, job: Job, leaders: list[Program], *, outvoted: int, settled: bool) -> None:
@@ -94,17 +117,18 @@ def _described(job: Job) -> ToolSpec:
     return spec
 
 
-def _lack(job: Job) -> str | None:
-    """Say what is missing from the table, if that is what stopped most of the programs."""
+def _lacks(job: Job) -> list[str]:
+    """Say what is missing from the table, for each program that was stopped by that."""
     names = [column.name for table in job.profiles for column in table.columns]
     lacks = []
     for finding in (f for program in job.programs for f in program.draft.errors[:1]):
+        sought = _NO_SUCH_COLUMN.fullmatch(finding.message)
         if finding.rule == "unusable-column":
             lacks.append(finding.message)
-        elif sought := _NO_SUCH_COLUMN.fullmatch(finding.message):
+        elif sought and sought[1] not in names and likeliest_names([sought[1]], job.question):
             hint = did_you_mean(sought[1], names)
             lacks.append(f"The model looked for {sought[1]!r}, and the table has none. {hint}")
-    return lacks[0] if 2 * len(lacks) > len(job.programs) else None
+    return lacks
 
 
 def _reasons(job: Job, camps: list[list[Program]]) -> list[str]:

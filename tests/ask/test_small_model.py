@@ -1,0 +1,130 @@
+"""What a small model is shown, and which of its expressions get a vote. The model is scripted."""
+
+from pathlib import Path
+
+import pytest
+
+from sandsmith.tables.search import likeliest_names
+from tests.ask.intents import ask_small
+
+QUESTION = "Wie hoch sind die Bäume im Schnitt?"
+
+
+@pytest.fixture(autouse=True)
+def _no_recipes(desk):
+    desk.configure(generation="model")
+
+
+def test_a_small_model_writes_expressions_and_needs_more_votes(desk, trees):
+    mean, other = "df['height'].mean()", "df['height'].sum() / len(df)"
+    state = ask_small(desk, QUESTION, "number", mean, "df['plot'].max()", mean, other)
+    assert not desk.player.replies
+    assert state["result"] == {"answer": pytest.approx(trees["height"].mean())}
+    assert state["method"].startswith(f'The answer to "{QUESTION}", computed as {mean}')
+    assert (state["trust"], "The model is small" in state["warnings"][0]) == ("checked", True)
+    assert "recipe" not in desk.prompts_sent()
+
+
+def test_a_column_that_a_small_model_keeps_looking_for_declines_the_question(desk):
+    state = ask_small(desk, "Mean width", "number", *["df['width'].mean()"] * 3)
+    assert (state["status"], "'width'" in state["errors"][0]) == ("declined", True)
+
+
+def test_a_try_that_found_a_column_missing_counts_against_a_substitute(desk):
+    tries = ["df['height'].mean()", "df['width'].mean()"] * 5
+    assert ask_small(desk, "Mean width", "number", *tries)["status"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("question", "kind", "doubtful", "sound"),
+    [
+        ("How many are over 4,5 m?", "number", "len(df)", "(df['height'] > 4.5).sum()"),
+        ("The widest girth?", "number", "df['height'].max()", "df['girth'].max()"),
+        ("How many on the ridge?", "number", "len(df)", "(df['plot'] == 'ridge').sum()"),
+        ("How many up top?", "number", "sum(df['plot'] == 'hill')", "sum(df['plot'] == 'ridge')"),
+        ("Count on Ridge", "number", "sum(df['plot'] == 'Ridge')", "sum(df['plot'] == 'ridge')"),
+        ("Tallest?", "number", "df.loc[df.height > 0, 'height'].iloc[0]", "df['height'].max()"),
+        ("Tall ones?", "list", "df.height[df.height > 99].tolist()", "[df['height'].max()]"),
+    ],
+)
+def test_expressions_that_agree_on_a_doubtful_calculation_have_no_vote(
+    desk, question, kind, doubtful, sound
+):
+    state = ask_small(desk, question, kind, *[doubtful] * 3, *[sound] * 3)
+    assert not desk.player.replies
+    assert state["status"] == "answered"
+    assert "programs gave this result" not in " ".join(state["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("question", "expression"),
+    [
+        ("How tall is the tree in row 3?", "df['height'].iloc[2]"),
+        ("How tall are the lowest 25% at most?", "df['height'].quantile(0.25)"),
+        ("How many are under 1,000 cm?", "(df['height'] * 100 < 1e3).sum()"),
+        ("How many trees are on a moor?", "(df['plot'] == 'moor').sum()"),
+    ],
+)
+def test_a_question_is_not_held_to_one_spelling_of_its_numbers(desk, question, expression):
+    assert ask_small(desk, question, "number", *[expression] * 3)["status"] == "answered"
+
+
+def test_a_yes_or_no_needs_votes_that_test_the_same_thing(desk):
+    guesses = [f"df[{name!r}].isna().any()" for name in ("height", "girth", "plot", "branches")]
+    same = ["df['height'].isna().sum().astype(bool)", "df['height'].hasnans"]
+    state = ask_small(desk, "Any unmeasured?", "yes or no", *guesses, *same)
+    assert not desk.player.replies
+    assert state["result"] == {"answer": False}
+    assert "df['height']" in state["method"]
+
+
+@pytest.fixture
+def log():
+    Path("log.csv").write_text("rain\n" + "".join(f"{n}\n" for n in range(40)) + "about 7\n")
+    return "log.csv"
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "df['rain'].max()",
+        "df['rain'].mean()",
+        "df['rain'].sum()",
+        "df['rain'].sort_values().iloc[-2]",
+        "(df['rain'] == 7).sum()",
+    ],
+)
+def test_a_small_model_may_not_take_a_dirty_column_for_numbers(desk, log, expression):
+    state = ask_small(desk, "Wettest?", "name", *[expression] * 3, data=log)
+    assert (state["status"], "--missing" in state["errors"][0]) == ("declined", True)
+
+
+def test_it_may_count_the_cells_of_one_with_a_warning(desk, log):
+    state = ask_small(desk, "Distinct readings?", "number", *["df['rain'].nunique()"] * 3, data=log)
+    assert state["result"] == {"answer": 41}
+    assert "about 7" in " ".join(state["warnings"])
+
+
+def test_it_is_shown_only_examples_of_the_kind_of_answer_that_is_wanted(desk):
+    ask_small(desk, "Any gaps in girth?", "yes or no", *["df['girth'].hasnans"] * 3)
+    *examples, asked = desk.player.requests[-1].messages
+    assert asked.content.endswith("Any gaps in girth?\nUse df['girth'].")
+    assert "tolist" not in " ".join(message.content for message in examples)
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Highest salary?", ["YearlySalary"]),
+        ("What is the rent per room of flats?", ["rent per room"]),
+        ("What are the ages of those that are here?", ["age"]),
+        ("Which order was late?", []),
+        ("Which order id was late?", ["order_id"]),
+        ("What is the typical price?", []),
+        ("What is the typical sale price?", ["sale_price"]),
+    ],
+)
+def test_the_columns_that_a_question_points_to(question, expected):
+    names = ["YearlySalary", "rent", "rent per room", "age", "fare", "order_id"]
+    names += ["sale_price", "list_price"]
+    assert likeliest_names(names, question, only_in_full=["order_id"]) == expected
