@@ -11,6 +11,7 @@ from contextlib import aclosing, suppress
 from typing import Any, Final, Literal, TypeVar, cast, get_args, get_type_hints
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer, Command
@@ -27,6 +28,8 @@ J = TypeVar("J", bound=BaseJob)
 
 End = Literal["__end__"]
 END: Final = "__end__"
+
+_MOST_STEPS = 10_000
 
 # LangGraph leaves keys with this prefix out of everything that it stores or streams.
 _CONTEXT_KEY = "__pregel_sandsmith_context"
@@ -70,6 +73,9 @@ class Workflow(CompiledStateGraph[Any, Any, Any, Any]):
         values = given.get("configurable", {})
         context, run = self.new_context(), RunScope(self.get_name(), values.get(RUN_ID_KEY))
         values = {**values, RUN_ID_KEY: None, _CONTEXT_KEY: context, _RUN_KEY: run}
+        # Inside a LangChain tool a graph inherits a limit of 25 steps. Settings bound our loops.
+        if given.get("recursion_limit", DEFAULT_RECURSION_LIMIT) == DEFAULT_RECURSION_LIMIT:
+            given = {**given, "recursion_limit": _MOST_STEPS}
         return context, run, cast(RunnableConfig, {**given, "configurable": values})
 
 
