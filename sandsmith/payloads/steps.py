@@ -3,7 +3,6 @@
 import operator
 import warnings
 from collections.abc import Callable
-from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
 import numpy as np
@@ -180,7 +179,10 @@ def rounded(value: Any, decimals: int) -> Any:
         return {key: rounded(item, decimals) for key, item in value.items()}
     if isinstance(value, list):
         return [rounded(item, decimals) for item in value]
-    if not isinstance(value, float) or not np.isfinite(value):
+    if not isinstance(value, float):
         return value
-    exact = Decimal(f"{value:.15g}")
-    return float(exact.quantize(Decimal(1).scaleb(-decimals), ROUND_HALF_UP, Context(prec=999)))
+    scale = 10.0 ** min(decimals, 15)
+    size = float(f"{abs(value) * scale:.15g}")
+    if decimals > 15 or not size < 1e14:  # the next digit is past what a float holds
+        return round(value, decimals)
+    return float(np.copysign(np.floor(size + 0.5) / scale, value))

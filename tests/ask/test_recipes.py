@@ -286,7 +286,9 @@ def test_large_whole_numbers_do_not_wrap(desk):
     assert desk.ask("Total stars", data="big.csv").result == {"sum_stars": approx(2.0**64)}
 
 
-@pytest.mark.parametrize(("fee", "rounded"), [(2.675, 2.68), (-0.125, -0.13), (1e300, 1e300)])
+@pytest.mark.parametrize(
+    ("fee", "rounded"), [(1.005, 1.01), (-0.125, -0.13), (12345678901234.56,) * 2]
+)
 def test_a_half_is_rounded_away_from_zero_as_in_a_spreadsheet(desk, fee, rounded):
     Path("fees.csv").write_text(f"fee,hours\n{fee},0.5\n{fee},1.5\n")
     answer = desk.ask("Mean fee, rounded to 2 decimals", data="fees.csv")

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from sandsmith.core.concurrency import claim, release
+from sandsmith.payloads.calling import source
 from sandsmith.registry import Tool
 from sandsmith.workflows.ask.adoption import adopt
 from sandsmith.workflows.ask.context import Context
@@ -111,7 +112,8 @@ def _key(parts: Parts, job: Job) -> str:
 
 def _basis(parts: Parts, tool: Tool) -> str:
     recipe = parts.recipes.get(tool.spec.operation)
-    return fingerprint(tool.spec.model_dump(), recipe and recipe.code)
+    code = recipe and [recipe.code, source("sandsmith.payloads.steps")]
+    return fingerprint(tool.spec.model_dump(), code)
 
 
 def _settings(parts: Parts) -> str:
