@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -53,6 +54,16 @@ def matching_cells(table: pd.DataFrame, question: str) -> list[Match]:
     return _closest(found, _MOST_MATCHES)
 
 
+def named_cells(cells: Sequence[Match]) -> list[Match]:
+    """Return the cells that a question names, without lookalikes such as the next order number."""
+    return [
+        cell
+        for cell in cells
+        if cell.is_close
+        and all(cell.likeness >= c.likeness for c in cells if c.column == cell.column)
+    ]
+
+
 def matching_names(names: Sequence[str], question: str) -> list[str]:
     """Return the names that resemble some words of the question, closest first."""
     phrases = [phrase.replace(" ", "") for phrase in _phrases(question)]
@@ -73,23 +84,24 @@ def likeliest_names(
     "Income" points to `MonthlyIncome`, unless it fits another name equally well. A name that lies
     within a longer one in the question, as `Rent` does in "rent per room", is left out.
     """
-    asked = _plain(question).split()
+    asked = set(_plain(question).split())
     phrases = [phrase.replace(" ", "") for phrase in _phrases(question)]
-    pointers: dict[str, set[str]] = {}
-    fit: dict[str, tuple[float, int]] = {}
+    pointers: dict[str, frozenset[str]] = {}
+    fit: dict[str, tuple[float, int, int]] = {}
     for name in names:
         words = _plain(_WORD_START.sub(" ", name)).split()
         found = [word for word in words if any(_is_alike(word, other) for other in asked)]
-        pointers[name] = {other for other in asked if any(_is_alike(w, other) for w in words)}
+        pointers[name] = frozenset(a for a in asked if any(_is_alike(word, a) for word in found))
+        exact = len(asked.intersection(words))
         if words and (found == words or "".join(words) in phrases):
-            fit[name] = (1, len(words))
+            fit[name] = (1, len(words), exact)
         elif name not in only_in_full and any(len(word) >= _SHORTEST_LOOSE for word in found):
-            fit[name] = (len(found) / len(words), len(found))
+            fit[name] = (len(found) / len(words), len(found), exact)
+    equals = Counter((fit[name], pointers[name]) for name in fit)
     chosen: list[str] = []
     used: set[str] = set()
     for name in sorted(fit, key=fit.__getitem__, reverse=True):
-        equals = [n for n in fit if fit[n] == fit[name] and pointers[n] == pointers[name]]
-        if not pointers[name] or (equals == [name] and pointers[name] - used):
+        if not pointers[name] or (equals[fit[name], pointers[name]] == 1 and pointers[name] - used):
             chosen.append(name)
         used |= pointers[name]
     return chosen
@@ -100,7 +112,7 @@ def _is_alike(word: str, asked: str) -> bool:
     shorter, longer = sorted((word, asked), key=len)
     if len(shorter) < _SHORTEST_LOOSE or shorter.isdigit():
         return word == asked or (len(word) > 2 and word.isalpha() and word == asked[:-1])
-    return longer.startswith(shorter) or fuzz.ratio(word, asked) >= _LEAST_LIKENESS
+    return longer.startswith(shorter[: max(len(shorter) - 1, _SHORTEST_LOOSE)])
 
 
 def _matches(name: str, counts: pd.Series, phrases: list[str]) -> Iterator[Match]:

@@ -65,3 +65,8 @@ def test_a_rare_cell_is_found_among_many_and_despite_a_slip():
         ("Ottoline Morrell", 1),
         ("Bramley", 30_001),
     }
+
+
+def test_a_small_model_is_shown_values_only_where_a_column_has_few(profiled):
+    table = pd.DataFrame({"town": [f"Town{n}" for n in range(20)], "coast": ["east", "west"] * 10})
+    assert in_brief(profiled(table), True) == "'town': str\n'coast': str ('east', 'west')"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sandsmith.core.profile import ColumnProfile, TableProfile
 from sandsmith.tables.joins import Link
-from sandsmith.tables.search import Match, likeliest_names
+from sandsmith.tables.search import Match, likeliest_names, named_cells
 from sandsmith.workflows.ask.job import Job
 
 _ADVICE = re.compile(r"(?<=\.) [^.]*--[a-z][^.]*\.")  # a sentence on a flag, meant for the user
@@ -109,7 +109,7 @@ def near_question_in_brief(
     table: TableProfile, question: str, cells: Sequence[Match], share_values: bool
 ) -> str:
     """Spell, as code would, the columns and cells that a question seems to name."""
-    close = [cell for cell in cells[:2] if cell.is_close and _may_show(table, share_values)]
+    close = named_cells(cells)[:2] if _may_show(table, share_values) else []
     # "Order" means a row more often than it means `order_id`.
     keys = [c.name for c in table.columns if c.type != "number" and table.identifies_rows(c)]
     names = likeliest_names([column.name for column in table.columns], question, only_in_full=keys)

@@ -34,10 +34,11 @@ def same_program(first: str, second: str) -> bool:
     return _essence(first) == _essence(second)
 
 
-def literals(code: str) -> frozenset[object]:
-    """Return the column names, values and numbers that are written in code."""
+def ingredients(code: str, tables: Iterable[TableProfile]) -> frozenset[object]:
+    """Return the columns, values and numbers in code. 0 is left out, as in `.sum() > 0`."""
     nodes = (node for statement in _statements(code) for node in ast.walk(statement))
-    return frozenset(node.value for node in nodes if isinstance(node, ast.Constant))
+    written = {node.value for node in nodes if isinstance(node, ast.Constant) and node.value}
+    return frozenset({*written, *(column.name for column in columns_named(code, tables))})
 
 
 def _essence(code: str) -> str:

@@ -11,7 +11,7 @@ from sandsmith.workflows.ask.job import Job, Program
 from sandsmith.workflows.ask.program_text import columns_named
 from sandsmith.workflows.ask.recipe_tool import compose
 from sandsmith.workflows.ask.results import reject
-from sandsmith.workflows.ask.small_checks import dirty_quantities, doubts
+from sandsmith.workflows.ask.small_checks import doubts, only_counts
 from sandsmith.workflows.ask.table_runner import Call
 from sandsmith.workflows.ask.validation import (
     PROGRAM_CHECKS,
@@ -81,24 +81,19 @@ async def _check(context: Context, job: Job, program: Program, code: str) -> lis
         message = "The reply held no code, or was cut off before the code ended."
         return [Finding(rule="syntax", message=message)]
     for column in columns_named(code, job.profiles):
-        if column.problem and not column.cleanable:
+        # A small model neither cleans a dirty column, nor says so if it does.
+        is_usable = column.cleanable and (not job.small_model or only_counts(code, column.name))
+        if column.problem and not is_usable:
             return [Finding(rule="unusable-column", message=column.problem)]
     call = Call(code, job.spec, job.arguments)
     runner = await context.runner(job)
     async with runner.one_candidate():
         found = await findings(context, job, call, PROGRAM_CHECKS)
-        errors = {finding.rule for finding in found if finding.severity == "error"}
-        # A dirty column also explains a crash, or text in place of a number.
-        may_be_dirt = job.small_model and errors <= {"crash", "output-schema"}
-        if may_be_dirt and (dirt := await dirty_quantities(job, runner, call)):
-            return dirt
-        if errors:
+        if any(finding.severity == "error" for finding in found):
             return found
         program.outcome = (await runner.run(call)).outcome
-    found = list(dict.fromkeys([*found, *await findings_on_whole_file(context, job, call)]))
-    if job.small_model and program.outcome:
-        found += doubts(job, code, program.outcome.result.get("answer"), found)
-    return found
+    found += await findings_on_whole_file(context, job, call)
+    return list(dict.fromkeys([*found, *(doubts(job, code) if job.small_model else ())]))
 
 
 async def _validate_recipe(

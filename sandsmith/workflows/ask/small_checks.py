@@ -2,88 +2,97 @@
 
 Such a model's samples often agree on a calculation that leaves out part of the question. It writes
 no spec to hold them to, so they are held to the question's own numbers, values and column names.
-None of this proves a fault, but another sample costs little, so a doubtful one gets no vote.
+None of this proves a fault, so a doubt only weakens a vote.
 """
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from sandsmith.core.comparison import same
-from sandsmith.core.syntax import parse
+from sandsmith.core.syntax import parse, parsed
 from sandsmith.core.validator import Finding
 from sandsmith.tables.search import likeliest_names
-from sandsmith.workflows.ask.job import Job
+from sandsmith.workflows.ask.job import Job, Program
 from sandsmith.workflows.ask.program_text import columns_named
-from sandsmith.workflows.ask.table_runner import Call, TableRunner
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_DOUBTFUL_WARNINGS = ("ignores-value", "empty-list")
-# Makes a column's cells into text that can be counted and matched, and not ordered or added.
-_AS_LABELS = """\
-class Label(str):
-    def refuse(self, other):
-        raise ValueError("A label is not a quantity.")
-    def __eq__(self, other):
-        return self.refuse(other) if type(other) in (int, float) else str.__eq__(self, other)
-    __lt__ = __le__ = __gt__ = __ge__ = __add__ = __radd__ = __mul__ = refuse
-    __hash__ = str.__hash__
-cells = [Label(cell) if isinstance(cell, str) else cell for cell in df[{name!r}]]
-df = df.assign(**{{{name!r}: pd.Series(cells, index=df.index, dtype=object)}})
-"""
+_DOUBTS = ("ignores-question", "unseen-value", "ignores-value", "empty-list")
+# These methods of a column give the same whether its cells are text or numbers.
+_COUNTING = ("count", "duplicated", "isna", "isnull", "notna", "notnull", "nunique", "value_counts")
 
 
-async def dirty_quantities(job: Job, runner: TableRunner, call: Call) -> list[Finding]:
-    """Refuse code that orders or adds a dirty column, where "9" would be more than "10"."""
-    for column in columns_named(call.code, job.profiles):
-        if column.problem:
-            plain = (await runner.run(call)).outcome
-            labels = (await runner.trial(call, _AS_LABELS.format(name=column.name), None)).outcome
-            if not (plain and labels and same(plain.result, labels.result)):
-                return [Finding(rule="unusable-column", message=column.problem)]
-    return []
+def only_counts(code: str, column: str) -> bool:
+    """Say whether code does no more with a column than count its cells, which is safe if dirty."""
+    tree = parsed(code) or ast.Module([], [])
+    spellings = (f"df[{column!r}]", f"df.{column}")
+    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute | ast.Constant)]
+    uses = [n for n in nodes if column == (n.attr if isinstance(n, ast.Attribute) else n.value)]
+    methods = [n for n in nodes if isinstance(n, ast.Attribute) and n.attr in _COUNTING]
+    return len(uses) == sum(ast.unparse(method.value) in spellings for method in methods)
 
 
-def doubts(job: Job, code: str, answer: object, warnings: Sequence[Finding]) -> list[Finding]:
-    """Return the reasons to distrust an expression that the validators passed."""
+def doubts(job: Job, code: str) -> list[Finding]:
+    """Return warnings about what an expression leaves out of the question, or adds to it."""
     tree = parse(code)
-    reasons = [*_unused(job, code), *_invented_values(job, tree)]
-    # An expression that only indexes the table asks for a position, and so may depend on order.
-    computes = any(isinstance(node, ast.Call | ast.Compare) for node in ast.walk(tree))
-    for warning in warnings:
-        is_arbitrary = warning.rule == "depends-on-order" and not isinstance(answer, list | dict)
-        if warning.rule in _DOUBTFUL_WARNINGS or (is_arbitrary and computes):
-            reasons.append(warning.message)
-    return [Finding(rule="doubtful", message=reason) for reason in reasons]
+    found = {
+        "ignores-question": [*_unused_numbers(job, tree), *_unused_columns(job, code)],
+        "unseen-value": list(_unseen_values(job, tree)),
+    }
+    return [
+        Finding(rule=rule, message=message, severity="warning")
+        for rule, messages in found.items()
+        for message in messages
+    ]
 
 
-def _unused(job: Job, code: str) -> Iterator[str]:
-    written = {"", *map(_digits, _NUMBER.findall(ast.unparse(parse(code))))}
+def is_doubtful(program: Program) -> bool:
+    """A single value that changes with the order of the rows is most often an arbitrary pick."""
+    assert program.outcome
+    rules = {finding.rule for finding in program.draft.findings}
+    is_single = not isinstance(program.outcome.result.get("answer"), list | dict)
+    return bool(rules.intersection(_DOUBTS)) or (is_single and "depends-on-order" in rules)
+
+
+def _unused_numbers(job: Job, tree: ast.Module) -> Iterator[str]:
+    written = {"", *_numbers_in([tree])}
+    positions = _numbers_in(
+        node.slice for node in ast.walk(tree) if isinstance(node, ast.Subscript)
+    )
     for number in _NUMBER.findall(job.question):
-        position = str(int(number) - 1) if number.isdigit() and len(number) < 10 else number
-        if not written & {_digits(number), _digits(position)}:
+        parts = {_digits(part) for part in re.split("[.,]", number)}  # of a date, or of a list
+        is_position = number.isdecimal() and _digits(str(int(number[:20]) - 1)) in positions
+        if not (_digits(number) in written or parts <= written or is_position):
             yield f"The question has the number {number}, and the code does not."
+
+
+def _numbers_in(nodes: Iterable[ast.AST]) -> set[str]:
+    return {_digits(number) for node in nodes for number in _NUMBER.findall(ast.unparse(node))}
+
+
+def _digits(number: str) -> str:
+    """Return what 50%, 0.5 and 5,000 have in common, whatever the script or the unit."""
+    return "".join(str(int(digit)) for digit in number if digit.isdecimal()).strip("0")
+
+
+def _unused_columns(job: Job, code: str) -> Iterator[str]:
     table = job.table.profile
     names = [column.name for column in table.columns]
     read = [column.name for column in columns_named(code, [table])]
-    for name in likeliest_names(names, job.question, only_in_full=names):
+    for name in likeliest_names(names, job.question, only_in_full=set(names)):
         # A column of text is often named as the thing that is counted, and then need not be read.
         if name not in read and job.table.holds(name) == "number":
             yield f"The question names the column {name!r}, and the code does not."
 
 
-def _digits(number: str) -> str:
-    """Return what 50%, 0.5 and 5,000 have in common, whatever the language or the unit."""
-    return re.sub(r"[.,]", "", number).strip("0")
-
-
-def _invented_values(job: Job, tree: ast.Module) -> Iterator[str]:
-    known = {value for column in job.table.profile.columns for value in column.values}
+def _unseen_values(job: Job, tree: ast.Module) -> Iterator[str]:
+    """Find texts that a column is compared with, and that are not the table's or the asker's."""
+    known = {str(value) for column in job.table.profile.columns for value in column.values}
     known |= {cell.value for cell in job.table.cells}
-    tests = (node for node in ast.walk(tree) if isinstance(node, ast.Compare))
-    for operand in (test.comparators[0] for test in tests if isinstance(test.ops[0], ast.Eq)):
-        value = operand.value if isinstance(operand, ast.Constant) else None
-        if not isinstance(value, str) or value in known or _NUMBER.search(value):
-            continue
-        if value not in job.question or value.casefold() in (str(v).casefold() for v in known):
-            yield f"The code looks for {value!r}, which was not seen in the table."
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(ast.Subscript(), [ast.Eq()], [ast.Constant(str(value))]):
+                is_asked = value in job.question and value.casefold() not in map(
+                    str.casefold, known
+                )
+                if not (value in known or is_asked or _NUMBER.search(value)):
+                    yield f"The code looks for {value!r}, which was not seen in the table."

@@ -13,6 +13,7 @@ from sandsmith.core.validator import (
     ValidationContext,
     Validator,
 )
+from sandsmith.tables.search import named_cells
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job
 from sandsmith.workflows.ask.table_runner import Call, why
@@ -86,6 +87,6 @@ def _with_charts(schema: dict[str, Any]) -> dict[str, Any]:
 def _values(job: Job, call: Call) -> list[str | float]:
     """Return the values in a tool's arguments. A small model's spec has none, so use the cells."""
     if job.small_model and job.plan:
-        return [cell.value for cell in job.table.cells if cell.is_close]
+        return [cell.value for cell in named_cells(job.table.cells)]
     given = [call.arguments[p.name] for p in call.spec.parameters if "column" not in p.type]
     return [value for value in leaves(given) if isinstance(value, str) or is_number(value)]

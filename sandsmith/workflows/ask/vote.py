@@ -2,22 +2,23 @@
 
 import json
 import re
-from statistics import mode
+from fractions import Fraction
 from typing import Literal
 
 from sandsmith.core.errors import did_you_mean
 from sandsmith.registry import ToolSpec
 from sandsmith.registry.records import Trust
-from sandsmith.tables.search import likeliest_names
 from sandsmith.workflows.ask.agreement import groups
 from sandsmith.workflows.ask.context import Context
 from sandsmith.workflows.ask.job import Job, Program
-from sandsmith.workflows.ask.program_text import columns_named, literals, same_program, summary
+from sandsmith.workflows.ask.program_text import columns_named, ingredients, same_program, summary
+from sandsmith.workflows.ask.small_checks import is_doubtful
 from sandsmith.workflows.context import Parts
 from sandsmith.workflows.repair import in_words
 
 _LONGEST_QUOTE = 300
 _SMALL_LEAD = 3  # the votes by which a small model's result must beat the next
+_DOUBTFUL_VOTE = Fraction(1, 3)
 _NO_SUCH_COLUMN = re.compile(r"KeyError: '(?:Column not found: )?([^']+)'")
 _SMALL_MODEL = (
     "The model is small, so this is the answer that most of its tries gave, and they can share a "
@@ -33,18 +34,20 @@ async def agree(
     passed = [program for program in job.programs if _has_vote(job, program)]
     results = [program.outcome.result for program in passed if program.outcome]
     camps = [[passed[n] for n in group] for group in groups(results, job.spec.answer)]
-    leaders, rivals = _standing(job, camps)
+    camps.sort(key=lambda camp: _votes(job, camp), reverse=True)
+    leaders, lacks = _leaders(job, camps), _lacks(job)
     setting, config = parts.config.validation.cross_check, parts.config.ask
-    short = _votes_needed(job, rivals) - len(leaders)
+    short = _votes_needed(job, camps[1:], len(lacks)) - _votes(job, leaders)
     if setting == "off":
         short = 0 if leaders else 1
     budget = config.max_small_programs if job.small_model else config.max_programs
-    lacks = _lacks(job)
     is_lacking = job.small_model and len(lacks) >= len(passed) + _SMALL_LEAD
     if 0 < short <= budget - len(job.programs) and not is_lacking:
         return "generate", f"{len(leaders)} of {len(job.programs)} agree, so another is needed"
-    if short <= 0 or (setting == "if_possible" and len(camps) == 1):
-        _stage(parts, job, leaders, outvoted=sum(rivals), settled=short <= 0)
+    if short <= 0 or (setting == "if_possible" and len(camps) == 1 and not is_lacking):
+        if camps[1:]:
+            job.warnings.append(f"{len(camps[0])} of {len(passed)} programs gave this result.")
+        _stage(parts, job, leaders, settled=short <= 0)
         return "execute", f"{len(leaders)} of {len(job.programs)} agree"
     job.chosen = (leaders or job.programs)[0].draft
     if is_lacking or 2 * len(lacks) > len(job.programs):
@@ -56,28 +59,33 @@ def _has_vote(job: Job, program: Program) -> bool:
     return program.outcome is not None and not program.draft.errors
 
 
-def _standing(job: Job, camps: list[list[Program]]) -> tuple[list[Program], list[int]]:
-    """Return the programs that lead, and how many gave each other result."""
-    if not camps:
-        return [], []
-    leaders = camps[0]
+def _votes(job: Job, programs: list[Program]) -> Fraction | int:
+    weights = (_DOUBTFUL_VOTE if job.small_model and is_doubtful(p) else 1 for p in programs)
+    return sum(weights)
+
+
+def _leaders(job: Job, camps: list[list[Program]]) -> list[Program]:
+    """Return the programs that vote for the leading result."""
     assert job.spec
-    if job.small_model and job.spec.answer[0].type == "boolean":
-        # Any two guesses at a yes or no agree half of the time, so they must also test one thing.
-        tested = [literals(program.draft.code) for program in leaders]
-        leaders = [p for p, its in zip(leaders, tested, strict=True) if its == mode(tested)]
-    return leaders, [len(camp) for camp in camps[1:]]
+    if not (camps and job.small_model and job.spec.answer[0].type == "boolean"):
+        return camps[0] if camps else []
+    # Any two guesses at a yes or no agree half of the time, so they must also test one thing.
+    alike: dict[frozenset[object], list[Program]] = {}
+    for program in camps[0]:
+        alike.setdefault(ingredients(program.draft.code, job.profiles), []).append(program)
+    return max(alike.values(), key=lambda programs: _votes(job, programs))
 
 
-def _votes_needed(job: Job, rivals: list[int]) -> int:
-    majority = max(2, sum(rivals) + 1)
+def _votes_needed(job: Job, rivals: list[list[Program]], lacks: int) -> int:
+    against = [int(_votes(job, camp)) for camp in rivals]
+    majority = max(2, sum(against) + 1)
     if not job.small_model:
         return majority
     # A try that found a column missing speaks against those that made do with another.
-    return max(majority, max([*rivals, len(_lacks(job))]) + _SMALL_LEAD)
+    return max(majority, max([*against, lacks]) + _SMALL_LEAD)
 
 
-def _stage(parts: Parts, job: Job, leaders: list[Program], *, outvoted: int, settled: bool) -> None:
+def _stage(parts: Parts, job: Job, leaders: list[Program], *, settled: bool) -> None:
     """Make one of the agreeing programs the tool, and keep another to check it in later runs."""
     assert job.tool
     chosen = min(leaders, key=lambda program: len(program.draft.findings))
@@ -85,9 +93,6 @@ def _stage(parts: Parts, job: Job, leaders: list[Program], *, outvoted: int, set
     others = (p.draft.code for p in leaders if not same_program(p.draft.code, code))
     job.chosen, job.second_program = chosen.draft, next(others, None)
     job.warnings += [finding.message for finding in chosen.draft.findings]
-    if outvoted:
-        total = len(leaders) + outvoted
-        job.warnings.append(f"{len(leaders)} of {total} programs gave this result.")
     trust: Trust = "checked"
     if job.small_model:  # whose programs are samples from one prompt, and so not independent
         job.caveats.append(_SMALL_MODEL)
@@ -125,7 +130,7 @@ def _lacks(job: Job) -> list[str]:
         sought = _NO_SUCH_COLUMN.fullmatch(finding.message)
         if finding.rule == "unusable-column":
             lacks.append(finding.message)
-        elif sought and sought[1] not in names and likeliest_names([sought[1]], job.question):
+        elif sought and sought[1] not in names:
             hint = did_you_mean(sought[1], names)
             lacks.append(f"The model looked for {sought[1]!r}, and the table has none. {hint}")
     return lacks
@@ -148,6 +153,7 @@ def _reasons(job: Job, camps: list[list[Program]]) -> list[str]:
             did = f"was refused. {' '.join(map(in_words, program.draft.errors))}"
         else:
             did = f"gave {_cut(json.dumps(program.outcome.result, ensure_ascii=False))}"
+            did = ". ".join([did, *(finding.message for finding in program.draft.findings[:1])])
         reasons.append(f"Program {number} ({_cut(summary(program.draft.code))}) {did}")
     return reasons
 
