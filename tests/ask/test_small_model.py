@@ -113,6 +113,19 @@ def test_a_yes_or_no_needs_votes_that_test_the_same_thing(desk):
     assert "height" in state["method"]
 
 
+def test_so_does_a_count_of_zero(desk):
+    guesses = [f"(df.{name} < 0).sum()" for name in ("height", "girth", "branches")]
+    state = ask_small(desk, "How many are sunken?", "number", *guesses, *guesses[:1] * 2)
+    assert not desk.player.replies
+    assert state["result"] == {"answer": 0}
+
+
+def test_only_every_other_try_is_given_a_column_that_is_named_in_part(desk):
+    ask_small(desk, "Best yield?", "number", *["df['yield_kg'].max()"] * 3)
+    asked = {request.seed: request.messages[-1].content for request in desk.player.requests[-3:]}
+    assert [asked[seed].endswith("Use df['yield_kg'].") for seed in range(3)] == [True, False, True]
+
+
 @pytest.fixture
 def log():
     Path("log.csv").write_text("rain\n" + "".join(f"{n}\n" for n in range(40)) + "about 7\n")

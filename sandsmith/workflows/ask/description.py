@@ -106,13 +106,17 @@ def _near_in_one(
 
 
 def near_question_in_brief(
-    table: TableProfile, question: str, cells: Sequence[Match], share_values: bool
+    table: TableProfile, question: str, cells: Sequence[Match], share_values: bool, *, guess: bool
 ) -> str:
-    """Spell, as code would, the columns and cells that a question seems to name."""
+    """Spell, as code would, the columns and cells that a question seems to name.
+
+    With `guess`, a part of a column's name is enough.
+    """
     close = named_cells(cells)[:2] if _may_show(table, share_values) else []
+    every = [column.name for column in table.columns]
     # "Order" means a row more often than it means `order_id`.
-    keys = [c.name for c in table.columns if c.type != "number" and table.identifies_rows(c)]
-    names = likeliest_names([column.name for column in table.columns], question, only_in_full=keys)
+    keys = {c.name for c in table.columns if c.type != "number" and table.identifies_rows(c)}
+    names = likeliest_names(every, question, only_in_full=keys if guess else set(every))
     hints = [f"df[{name!r}]" for name in names[:3] if all(name != c.column for c in close)]
     return ", ".join([*hints, *(f"df[{c.column!r}] == {c.value!r}" for c in close)])
 

@@ -66,10 +66,14 @@ def _votes(job: Job, programs: list[Program]) -> Fraction | int:
 
 def _leaders(job: Job, camps: list[list[Program]]) -> list[Program]:
     """Return the programs that vote for the leading result."""
-    assert job.spec
-    if not (camps and job.small_model and job.spec.answer[0].type == "boolean"):
-        return camps[0] if camps else []
-    # Any two guesses at a yes or no agree half of the time, so they must also test one thing.
+    if not camps:
+        return []
+    outcome = camps[0][0].outcome
+    answer = outcome.result.get("answer") if outcome else None
+    if not (job.small_model and (isinstance(answer, bool) or answer == 0)):
+        return camps[0]
+    # Two guesses at a yes or no agree half of the time, and any filter that is wrong counts zero.
+    # So these must also come from one test.
     alike: dict[frozenset[object], list[Program]] = {}
     for program in camps[0]:
         alike.setdefault(ingredients(program.draft.code, job.profiles), []).append(program)

@@ -54,8 +54,9 @@ async def _expression(parts: Parts, job: Job, number: int) -> str:
     """A small model does best with one expression, which is given its function here."""
     assert job.plan
     share_values, table = parts.config.data.share_values, job.table
+    # Only every other try is given guesses, so that a wrong one cannot make them all agree.
     hints = description.near_question_in_brief(
-        table.profile, job.question, table.cells, share_values
+        table.profile, job.question, table.cells, share_values, guess=number % 2 == 0
     )
     prompt = parts.prompts.render(
         "ask_small_program",
