@@ -68,14 +68,19 @@ def test_a_doubtful_calculation_that_nearly_every_try_gives_is_the_answer_with_i
     assert "The question has the number 120, and the code does not." in state["warnings"]
 
 
-def test_the_lead_is_over_the_next_result_and_not_over_all_the_strays(desk):
+def test_two_stray_results_are_outvoted_by_four(desk):
     strays = ["df['height'].min()", "df['height'].max()"]
     state = ask_small(desk, QUESTION, "number", *strays, *["df['height'].mean()"] * 4)
     assert "4 of 6 programs gave this result." in state["warnings"]
 
 
+def test_tries_that_fail_count_against_those_that_agree(desk):
+    tries = ["df['height'].nope", "df['height'].mean()"] * 5
+    assert ask_small(desk, QUESTION, "number", *tries)["status"] == "failed"
+
+
 def test_every_try_can_be_made_inside_a_langchain_tool(desk):
-    tries = ["df['height'].nope"] * 7 + ["df['height'].mean()"] * 3
+    tries = ["df['height'].nope"] * 4 + ["df['height'].mean()"] * 6
     tool = RunnableLambda(lambda question: ask_small(desk, question, "number", *tries))
     assert tool.invoke(QUESTION)["status"] == "answered"
 

@@ -37,7 +37,7 @@ async def agree(
     camps.sort(key=lambda camp: _votes(job, camp), reverse=True)
     leaders, lacks = _leaders(job, camps), _lacks(job)
     setting, config = parts.config.validation.cross_check, parts.config.ask
-    short = _votes_needed(job, camps[1:], len(lacks)) - _votes(job, leaders)
+    short = _votes_needed(job, camps[1:]) - _votes(job, leaders)
     if setting == "off":
         short = 0 if leaders else 1
     budget = config.max_small_programs if job.small_model else config.max_programs
@@ -80,13 +80,13 @@ def _leaders(job: Job, camps: list[list[Program]]) -> list[Program]:
     return max(alike.values(), key=lambda programs: _votes(job, programs))
 
 
-def _votes_needed(job: Job, rivals: list[list[Program]], lacks: int) -> int:
+def _votes_needed(job: Job, rivals: list[list[Program]]) -> int:
     against = [int(_votes(job, camp)) for camp in rivals]
-    majority = max(2, sum(against) + 1)
     if not job.small_model:
-        return majority
-    # A try that found a column missing speaks against those that made do with another.
-    return max(majority, max([*against, lacks]) + _SMALL_LEAD)
+        return max(2, sum(against) + 1)
+    # Where a small model's tries often fail, those that run are often wrong.
+    failed = sum(not _has_vote(job, program) for program in job.programs)
+    return max(max(against, default=0) + _SMALL_LEAD, sum(against) + failed + 2)
 
 
 def _stage(parts: Parts, job: Job, leaders: list[Program], *, settled: bool) -> None:
