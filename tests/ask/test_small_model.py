@@ -51,6 +51,7 @@ def test_a_lone_substitute_is_not_accepted_as_the_best_that_was_possible(desk):
         ("How many up top?", "number", "sum(df['plot'] == 'hill')", "sum(df['plot'] == 'ridge')"),
         ("Count on Ridge", "number", "sum(df['plot'] == 'Ridge')", "sum(df['plot'] == 'ridge')"),
         ("Tallest?", "number", "df.loc[df.height > 0, 'height'].iloc[0]", "df['height'].max()"),
+        ("Tallest two?", "list", "df.height.head(2).tolist()", "df.height.nlargest(2).tolist()"),
         ("Tall ones?", "list", "df.height[df.height > 99].tolist()", "[df['height'].max()]"),
     ],
 )

@@ -16,7 +16,7 @@ from sandsmith.workflows.ask.job import Job, Program
 from sandsmith.workflows.ask.program_text import columns_named
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_DOUBTS = ("ignores-question", "unseen-value", "ignores-value", "empty-list")
+_DOUBTS = ("ignores-question", "unseen-value", "ignores-value", "empty-list", "depends-on-order")
 # These methods of a column give the same whether its cells are text or numbers.
 _COUNTING = ("count", "duplicated", "isna", "isnull", "notna", "notnull", "nunique", "value_counts")
 
@@ -46,11 +46,7 @@ def doubts(job: Job, code: str) -> list[Finding]:
 
 
 def is_doubtful(program: Program) -> bool:
-    """A single value that changes with the order of the rows is most often an arbitrary pick."""
-    assert program.outcome
-    rules = {finding.rule for finding in program.draft.findings}
-    is_single = not isinstance(program.outcome.result.get("answer"), list | dict)
-    return bool(rules.intersection(_DOUBTS)) or (is_single and "depends-on-order" in rules)
+    return any(finding.rule in _DOUBTS for finding in program.draft.findings)
 
 
 def _unused_numbers(job: Job, tree: ast.Module) -> Iterator[str]:
