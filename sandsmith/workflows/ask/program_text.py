@@ -7,9 +7,14 @@ from sandsmith.core.profile import ColumnProfile, TableProfile
 from sandsmith.core.syntax import parsed
 
 
+def nodes_of(code: str) -> list[ast.AST]:
+    """Return every node in code, or none if it is not valid Python."""
+    return [node for statement in _statements(code) for node in ast.walk(statement)]
+
+
 def columns_named(code: str, tables: Iterable[TableProfile]) -> list[ColumnProfile]:
     """Return the columns that code names in quotes, or as `df.name`."""
-    nodes = [node for statement in _statements(code) for node in ast.walk(statement)]
+    nodes = nodes_of(code)
     named = {node.value for node in nodes if isinstance(node, ast.Constant)}
     named |= {
         node.attr
@@ -36,8 +41,9 @@ def same_program(first: str, second: str) -> bool:
 
 def ingredients(code: str, tables: Iterable[TableProfile]) -> frozenset[object]:
     """Return the columns, values and numbers in code. 0 is left out, as in `.sum() > 0`."""
-    nodes = (node for statement in _statements(code) for node in ast.walk(statement))
-    written = {node.value for node in nodes if isinstance(node, ast.Constant) and node.value}
+    written = {
+        node.value for node in nodes_of(code) if isinstance(node, ast.Constant) and node.value
+    }
     return frozenset({*written, *(column.name for column in columns_named(code, tables))})
 
 

@@ -9,11 +9,11 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from sandsmith.core.syntax import parse, parsed
+from sandsmith.core.syntax import parse
 from sandsmith.core.validator import Finding
 from sandsmith.tables.search import likeliest_names
 from sandsmith.workflows.ask.job import Job, Program
-from sandsmith.workflows.ask.program_text import columns_named
+from sandsmith.workflows.ask.program_text import columns_named, nodes_of
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _DOUBTS = ("ignores-question", "unseen-value", "ignores-value", "empty-list", "depends-on-order")
@@ -23,9 +23,8 @@ _COUNTING = ("count", "duplicated", "isna", "isnull", "notna", "notnull", "nuniq
 
 def only_counts(code: str, column: str) -> bool:
     """Say whether code does no more with a column than count its cells, which is safe if dirty."""
-    tree = parsed(code) or ast.Module([], [])
     spellings = (f"df[{column!r}]", f"df.{column}")
-    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute | ast.Constant)]
+    nodes = [node for node in nodes_of(code) if isinstance(node, ast.Attribute | ast.Constant)]
     uses = [n for n in nodes if column == (n.attr if isinstance(n, ast.Attribute) else n.value)]
     methods = [n for n in nodes if isinstance(n, ast.Attribute) and n.attr in _COUNTING]
     return len(uses) == sum(ast.unparse(method.value) in spellings for method in methods)
@@ -84,11 +83,10 @@ def _unseen_values(job: Job, tree: ast.Module) -> Iterator[str]:
     """Find texts that a column is compared with, and that are not the table's or the asker's."""
     known = {str(value) for column in job.table.profile.columns for value in column.values}
     known |= {cell.value for cell in job.table.cells}
+    in_any_case = {value.casefold() for value in known}
     for node in ast.walk(tree):
         match node:
             case ast.Compare(ast.Subscript(), [ast.Eq()], [ast.Constant(str(value))]):
-                is_asked = value in job.question and value.casefold() not in map(
-                    str.casefold, known
-                )
+                is_asked = value in job.question and value.casefold() not in in_any_case
                 if not (value in known or is_asked or _NUMBER.search(value)):
                     yield f"The code looks for {value!r}, which was not seen in the table."
