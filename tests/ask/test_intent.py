@@ -188,3 +188,9 @@ def test_cell_values_can_be_kept_out_of_prompts(desk, trees, share, capable):
     sent = desk.prompts_sent() + json.dumps([request.schema for request in desk.player.requests])
     assert ("Bramley" in sent) == share
     assert share or str(trees["girth"].max()) not in sent
+
+
+def test_a_small_model_is_offered_no_recipe(desk):
+    state = ask_small(desk, QUESTION, "number", *["df['height'].mean()"] * 3)
+    assert state["status"] == "answered"
+    assert "recipe" not in desk.prompts_sent()
